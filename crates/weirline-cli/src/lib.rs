@@ -1,0 +1,1 @@
+//! The weirline command line.

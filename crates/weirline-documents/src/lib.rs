@@ -1,0 +1,1 @@
+//! Documents, stages, inputs, outputs and the pipeline file of Weirline.

@@ -1,0 +1,1 @@
+//! The attributes that turn functions into Weirline components.

@@ -1,0 +1,1 @@
+//! Runs data through small typed steps, and can say where each value came from.
