@@ -1,3 +1,29 @@
 //! Documents, stages, inputs, outputs and the pipeline file of Weirline.
+//!
+//! A [`PipelineFile`] names [`Stage`]s from a [`Registry`]. Its [`DocumentPipeline`] takes a
+//! [`Document`], which never changes: each stage sees a [`View`] of it, and adds [`Edits`].
 
+mod document;
+mod edits;
+mod file;
+mod json;
+mod parameters;
+mod path;
+mod pipeline;
+mod query;
+mod registry;
 pub mod run;
+mod stage;
+mod stages;
+mod write;
+
+pub use document::{Action, Document};
+pub use edits::{Edit, Editor, Edits, View};
+pub use file::{LoadError, PipelineFile};
+pub use json::{MAX_DEPTH, ParseError, Value};
+pub use parameters::{OneOrMany, Pattern};
+pub use path::{FieldPath, PathError};
+pub use pipeline::{DocumentPipeline, Fate, Processed, StageCounts};
+pub use query::Query;
+pub use registry::Registry;
+pub use stage::{Outcome, ParameterError, Stage, StageError};

@@ -1,0 +1,143 @@
+//! The pipeline file.
+
+mod environment;
+mod error;
+mod node;
+mod stages;
+mod yaml;
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use serde::de::Error as _;
+
+pub(crate) use environment::Secrets;
+pub use error::LoadError;
+pub(crate) use error::{Mistake, closest};
+pub(crate) use node::Node;
+
+use crate::run::{InputSpec, OutputSpec};
+use crate::{DocumentPipeline, Registry};
+
+const MAX_BYTES: u64 = 16 << 20;
+
+/// A pipeline file, checked and ready to run.
+pub struct PipelineFile {
+    name: String,
+    inputs: Vec<InputSpec>,
+    outputs: Vec<OutputSpec>,
+    pipeline: DocumentPipeline,
+    secrets: Secrets,
+}
+
+impl PipelineFile {
+    /// Reads the file at `path`.
+    ///
+    /// # Errors
+    /// If it cannot be read, or at its first mistake.
+    pub fn load(path: impl AsRef<Path>, registry: &Registry) -> Result<Self, LoadError> {
+        let origin = path.as_ref().display().to_string();
+        let text = read(path.as_ref())
+            .map_err(|message| LoadError::new(Mistake::custom(message), "", &origin))?;
+        Self::parse(&text, &origin, registry)
+    }
+
+    /// Reads `text`. Errors name `origin` as its file, whose stem is also the default name.
+    ///
+    /// # Errors
+    /// At the first mistake.
+    pub fn parse(text: &str, origin: &str, registry: &Registry) -> Result<Self, LoadError> {
+        Self::parse_with_environment(text, origin, registry, |name| std::env::var(name).ok())
+    }
+
+    /// Like [`parse`](Self::parse), with `environment` giving the value of each `${NAME}`.
+    ///
+    /// # Errors
+    /// At the first mistake.
+    pub fn parse_with_environment(
+        text: &str,
+        origin: &str,
+        registry: &Registry,
+        environment: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, LoadError> {
+        let text = text.trim_start_matches('\u{FEFF}');
+        yaml::parse(text, &environment)
+            .and_then(|root| Self::from_tree(&root, origin, registry))
+            .map_err(|mistake| LoadError::new(mistake, text, origin))
+    }
+
+    fn from_tree(root: &Node, origin: &str, registry: &Registry) -> Result<Self, Mistake> {
+        root.check_keys(&["name", "inputs", "stages", "outputs"])?;
+        let name = match root.get("name") {
+            Some(name) => read_name(name)?,
+            None => {
+                Path::new(origin).file_stem().unwrap_or("pipeline".as_ref()).display().to_string()
+            }
+        };
+        let list = |key| root.get(key).map_or(Ok(&[][..]), Node::items);
+        let inputs = list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
+        let stages = stages::read(list("stages")?, registry)?;
+        let outputs = list("outputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
+        let pipeline =
+            DocumentPipeline::new(&name, stages).map_err(|error| root.blame(error.to_string()))?;
+        Ok(Self { name, inputs, outputs, pipeline, secrets: root.all_secrets() })
+    }
+
+    /// The pipeline's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Where documents come from, if the file says.
+    pub fn inputs(&self) -> &[InputSpec] {
+        &self.inputs
+    }
+
+    /// Where documents go, if the file says.
+    pub fn outputs(&self) -> &[OutputSpec] {
+        &self.outputs
+    }
+
+    /// The stages.
+    pub fn pipeline(&self) -> &DocumentPipeline {
+        &self.pipeline
+    }
+
+    /// `message` with `${NAME}` in place of every value that the file took from the environment.
+    pub fn redact(&self, message: &str) -> String {
+        self.secrets.redact(message)
+    }
+}
+
+impl fmt::Debug for PipelineFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("PipelineFile").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+fn read(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| format!("cannot read the pipeline file: {error}; check the path"))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        let limit = MAX_BYTES >> 20;
+        return Err(format!("over {limit} MiB, too large for a pipeline file; is it the input?"));
+    }
+    String::from_utf8(bytes).map_err(|_| "not valid UTF-8; save the file as UTF-8".to_owned())
+}
+
+/// The name of a pipeline or the id of a stage.
+fn read_name(node: &Node) -> Result<String, Mistake> {
+    let name: String = node.read()?;
+    let refuse = |message| Err(Mistake::at(node.place, message));
+    match node.secrets.first_name() {
+        Some(_) => {
+            refuse("a name is printed, so it cannot come from the environment; write it out")
+        }
+        None if name.is_empty() => refuse("the name is empty; write one, or leave the key out"),
+        None => Ok(name),
+    }
+}

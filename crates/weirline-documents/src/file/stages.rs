@@ -1,0 +1,104 @@
+//! The `stages` list of a pipeline file.
+
+use std::collections::HashSet;
+
+use super::error::{Mistake, closest, unknown};
+use super::node::{Content, Node, needs_parameters};
+use super::read_name;
+use crate::pipeline::StageSpec;
+use crate::{Query, Registry};
+
+/// The keys that may stand beside a stage's kind.
+const SETTINGS: [&str; 3] = ["id", "when", "on_error"];
+
+pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>, Mistake> {
+    let mut taken = HashSet::new();
+    for node in items.iter().filter_map(|item| item.get("id")) {
+        let id = read_name(node)?;
+        if let Some(id) = taken.replace(id) {
+            return Err(node.blame(format!("two stages have the id `{id}`; rename one")));
+        }
+    }
+
+    let mut stages: Vec<StageSpec> = Vec::new();
+    for item in items {
+        let (kind, parameters) = kind_of(item, registry)?;
+        let run =
+            registry.build(kind, parameters).unwrap_or_else(|| Err(no_kind(item, registry)))?;
+        let id = match item.get("id") {
+            Some(id) => read_name(id)?,
+            None => free_id(kind, &mut taken),
+        };
+        stages.push(StageSpec {
+            when: item.get("when").map(|when| read_query(when, &stages)).transpose()?,
+            on_error: item.get("on_error").map(Node::read).transpose()?.unwrap_or_default(),
+            secrets: item.all_secrets(),
+            kind: kind.to_owned(),
+            id,
+            run,
+        });
+    }
+    Ok(stages)
+}
+
+/// The one key that names a kind, with its parameters.
+fn kind_of<'a>(item: &'a Node, registry: &Registry) -> Result<(&'a str, &'a Node), Mistake> {
+    let is_kind = |name: &str| registry.kinds().any(|kind| kind == name);
+    if matches!(item.content, Content::Scalar { .. }) && is_kind(item.text()) {
+        return Err(item.blame(needs_parameters(item.text())));
+    }
+    let entries = item.entries()?.iter().filter(|(key, _)| !SETTINGS.contains(&key.text()));
+    let (kinds, others): (Vec<_>, Vec<_>) = entries.partition(|(key, _)| is_kind(key.text()));
+    match (kinds.as_slice(), others.first()) {
+        ([(kind, parameters)], None) => Ok((kind.text(), parameters)),
+        ([], None) => Err(no_kind(item, registry)),
+        ([], Some((key, _))) => Err(key.blame(match closest(key.text(), SETTINGS.into_iter()) {
+            Some(_) => unknown("key", key.text(), &SETTINGS),
+            None => unknown("stage", key.text(), &registry.kinds().collect::<Vec<_>>()),
+        })),
+        ([(kind, _)], Some((key, _))) => {
+            let mut message = unknown("key", key.text(), &SETTINGS);
+            if closest(key.text(), SETTINGS.into_iter()).is_none() {
+                message += &format!(", or indent it under `{}` if it is a parameter", kind.text());
+            }
+            Err(key.blame(message))
+        }
+        ([(first, _), (second, _), ..], _) => Err(second.blame(format!(
+            "this stage is already a `{}`; start a new one with `- {}`",
+            first.text(),
+            second.text()
+        ))),
+    }
+}
+
+fn no_kind(item: &Node, registry: &Registry) -> Mistake {
+    let kinds = registry.kinds().collect::<Vec<_>>().join("`, `");
+    item.blame(format!("this stage has no kind; add one of `{kinds}`, or remove a stray `-`"))
+}
+
+/// `set`, or else `set-2`, `set-3` and so on.
+fn free_id(kind: &str, taken: &mut HashSet<String>) -> String {
+    let (mut id, mut number) = (kind.to_owned(), 1);
+    while !taken.insert(id.clone()) {
+        number += 1;
+        id = format!("{kind}-{number}");
+    }
+    id
+}
+
+fn read_query(node: &Node, earlier: &[StageSpec]) -> Result<Query, Mistake> {
+    let query: Query = node.read()?;
+    let ids: Vec<&str> = earlier.iter().map(|stage| stage.id.as_str()).collect();
+    if let Some(id) = query.stages().find(|id| !ids.contains(id)) {
+        let place = find_text(node, id).unwrap_or(node);
+        return Err(place.blame(unknown("earlier stage", id, &ids)));
+    }
+    Ok(query)
+}
+
+fn find_text<'a>(node: &'a Node, text: &str) -> Option<&'a Node> {
+    match node.text() == text {
+        true => Some(node),
+        false => node.children().find_map(|child| find_text(child, text)),
+    }
+}

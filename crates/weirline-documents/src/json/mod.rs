@@ -1,0 +1,13 @@
+//! JSON as text: checked once, then read and changed in place without building a tree.
+
+mod equal;
+mod scan;
+mod value;
+mod walk;
+
+pub use scan::{MAX_DEPTH, ParseError};
+pub use value::Value;
+
+pub(crate) use scan::{is_number, scan_object};
+pub(crate) use value::{RAW_JSON, quote, unquote};
+pub(crate) use walk::{Key, Member, find, members};

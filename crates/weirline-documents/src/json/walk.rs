@@ -1,0 +1,131 @@
+//! Finds the members and items of JSON text that is known to be valid.
+
+use std::iter::from_fn;
+
+use super::scan::{byte, skip_space, string};
+use super::{quote, unquote};
+
+/// A key in its one canonical spelling: what [`quote`] puts between the quotes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Key<'a> {
+    /// Rules out most other keys without a look at their text.
+    pub tag: u32,
+    pub text: &'a str,
+}
+
+impl<'a> Key<'a> {
+    #[inline]
+    pub fn new(text: &'a str) -> Self {
+        let bytes = text.as_bytes();
+        let ends = match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
+            (Some(first), Some(last)) => {
+                u32::from_le_bytes(*first).wrapping_mul(31) ^ u32::from_le_bytes(*last)
+            }
+            _ => bytes.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)),
+        };
+        Self { tag: ends.wrapping_add(bytes.len() as u32).wrapping_mul(0x9E37_79B1), text }
+    }
+}
+
+/// Where one `"key": value` lies in the text of its object.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Member {
+    pub start: usize,
+    key_end: usize,
+    pub value_start: usize,
+    pub end: usize,
+    pub tag: u32,
+    escaped: bool,
+}
+
+impl Member {
+    #[inline]
+    pub(super) fn new(
+        object: &str,
+        (start, key_end, escaped): (usize, usize, bool),
+        (value_start, end): (usize, usize),
+    ) -> Self {
+        let mut member = Self { start, key_end, value_start, end, tag: 0, escaped };
+        member.tag = member.with_key(object, |key| Key::new(key).tag);
+        member
+    }
+
+    #[inline]
+    fn with_key<T>(&self, object: &str, read: impl FnOnce(&str) -> T) -> T {
+        if self.escaped {
+            let canonical = quote(&unquote(self.quoted_key(object)));
+            return read(&canonical[1..canonical.len() - 1]);
+        }
+        read(&object[self.start + 1..self.key_end - 1])
+    }
+
+    #[inline]
+    pub fn has_key(&self, object: &str, key: Key<'_>) -> bool {
+        self.tag == key.tag && self.with_key(object, |own| own == key.text)
+    }
+
+    pub fn quoted_key<'a>(&self, object: &'a str) -> &'a str {
+        &object[self.start..self.key_end]
+    }
+
+    #[inline]
+    pub fn value<'a>(&self, object: &'a str) -> &'a str {
+        &object[self.value_start..self.end]
+    }
+}
+
+/// The value of `key`, if `json` is an object that has it. Of duplicates, the last counts.
+pub(crate) fn find<'a>(json: &'a str, key: Key<'_>) -> Option<&'a str> {
+    members(json).filter(|member| member.has_key(json, key)).last().map(|found| found.value(json))
+}
+
+/// The members of `json`; none if it is not an object.
+pub(crate) fn members(json: &str) -> impl Iterator<Item = Member> {
+    let bytes = json.as_bytes();
+    let mut at = if byte(bytes, 0) == b'{' { 0 } else { bytes.len() };
+    from_fn(move || {
+        let start = next_entry(bytes, at)?;
+        let (key_end, escaped) = string(bytes, start).ok()?;
+        let value_start = skip_space(bytes, skip_space(bytes, key_end) + 1);
+        at = end_of_value(bytes, value_start)?;
+        Some(Member::new(json, (start, key_end, escaped), (value_start, at)))
+    })
+}
+
+/// The items of `list`.
+pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+    let mut at = 0;
+    from_fn(move || {
+        let start = next_entry(list.as_bytes(), at)?;
+        at = end_of_value(list.as_bytes(), start)?;
+        list.get(start..at)
+    })
+}
+
+/// Steps over an opening bracket or a comma to the next entry, if there is one.
+fn next_entry(bytes: &[u8], at: usize) -> Option<usize> {
+    let at = skip_space(bytes, at);
+    let start = skip_space(bytes, at + 1);
+    let more = matches!(byte(bytes, at), b'{' | b'[' | b',');
+    (more && !matches!(byte(bytes, start), b'}' | b']')).then_some(start)
+}
+
+/// Counts brackets instead of recursing, because edits can nest deeper than a line may.
+fn end_of_value(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let mut depth = 0_usize;
+    loop {
+        match *bytes.get(at)? {
+            b'"' => at = string(bytes, at).ok()?.0,
+            b'{' | b'[' => (at, depth) = (at + 1, depth + 1),
+            b'}' | b']' => (at, depth) = (at + 1, depth.checked_sub(1)?),
+            _ if depth > 0 => at += 1,
+            _ => {
+                let ends = |byte: &u8| matches!(byte, b',' | b'}' | b']' | ..=b' ');
+                return Some(at + bytes[at..].iter().position(ends)?);
+            }
+        }
+        if depth == 0 {
+            return Some(at);
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! Types for the parameters of stages and queries, which check themselves as they are read.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::str::FromStr;
+
+use regex_automata::meta::{BuildError, Cache, Regex};
+use regex_automata::util::primitives::NonMaxUsize;
+use regex_automata::{Input, PatternID};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::de::value::SeqAccessDeserializer;
+use serde::de::{self, IntoDeserializer};
+use serde::{Deserialize, Deserializer};
+use smallvec::{SmallVec, smallvec};
+use thread_local::ThreadLocal;
+
+/// Reads a `T` from text, inside the deserializer's call so that an error gets its place.
+pub(crate) fn from_text<'de, D, T>(deserializer: D, expected: &'static str) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: FromStr<Err: fmt::Display>,
+{
+    struct Visitor<T>(&'static str, PhantomData<T>);
+
+    impl<T: FromStr<Err: fmt::Display>> de::Visitor<'_> for Visitor<T> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str(self.0)
+        }
+
+        fn visit_str<E: de::Error>(self, text: &str) -> Result<T, E> {
+            text.parse().map_err(E::custom)
+        }
+    }
+
+    deserializer.deserialize_str(Visitor(expected, PhantomData))
+}
+
+/// A regular expression, compiled when the file is loaded. Matching takes linear time.
+pub struct Pattern {
+    regex: Regex,
+    /// The regex's own pool of caches is shared between threads; these are not.
+    caches: Box<ThreadLocal<RefCell<Cache>>>,
+}
+
+impl Pattern {
+    /// Whether it matches anywhere in `text`.
+    pub fn is_match(&self, text: &str) -> bool {
+        let input = Input::new(text).earliest(true);
+        self.regex.search_half_with(&mut self.cache().borrow_mut(), &input).is_some()
+    }
+
+    /// From the first match: the first group that took part or, if there are no groups, all of it.
+    pub fn extract<'t>(&self, text: &'t str) -> Option<&'t str> {
+        let groups = self.regex.group_info().group_len(PatternID::ZERO);
+        let mut slots: SmallVec<[Option<NonMaxUsize>; 8]> = smallvec![None; 2 * groups];
+        let cache = &mut self.cache().borrow_mut();
+        self.regex.search_slots_with(cache, &Input::new(text), &mut slots)?;
+        let mut spans = slots.chunks_exact(2).skip(usize::from(groups > 1));
+        spans.find_map(|span| text.get(span[0]?.get()..span[1]?.get()))
+    }
+
+    fn cache(&self) -> &RefCell<Cache> {
+        self.caches.get_or(|| RefCell::new(self.regex.create_cache()))
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = String;
+
+    fn from_str(pattern: &str) -> Result<Self, String> {
+        let regex = Regex::new(pattern).map_err(|error| explain(&error))?;
+        Ok(Self { regex, caches: Box::default() })
+    }
+}
+
+fn explain(error: &BuildError) -> String {
+    let (what, span) = match error.syntax_error() {
+        Some(regex_syntax::Error::Parse(error)) => (error.kind().to_string(), error.span()),
+        Some(regex_syntax::Error::Translate(error)) => (error.kind().to_string(), error.span()),
+        _ => return "the pattern is too large to run; use smaller counts in `{...}`".to_owned(),
+    };
+    format!("the pattern cannot be used: {what}, at its character {}", span.start.column)
+}
+
+impl fmt::Debug for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pattern").finish_non_exhaustive()
+    }
+}
+
+impl<'de> Deserialize<'de> for Pattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(deserializer, "a regular expression in quotes")
+    }
+}
+
+impl JsonSchema for Pattern {
+    fn schema_name() -> Cow<'static, str> {
+        "Pattern".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({ "type": "string", "description": "A regular expression." })
+    }
+}
+
+/// A list of texts read as `T`, where a single one may stand without brackets. Never empty.
+#[derive(Debug, Clone)]
+pub struct OneOrMany<T>(Vec<T>);
+
+impl<T> Deref for OneOrMany<T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.0
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for OneOrMany<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Visitor<T>(PhantomData<T>);
+
+        impl<'de, T: Deserialize<'de>> de::Visitor<'de> for Visitor<T> {
+            type Value = Vec<T>;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("text or a list of texts")
+            }
+
+            fn visit_str<E: de::Error>(self, text: &str) -> Result<Vec<T>, E> {
+                T::deserialize(text.into_deserializer()).map(|one| vec![one])
+            }
+
+            fn visit_seq<A: de::SeqAccess<'de>>(self, items: A) -> Result<Vec<T>, A::Error> {
+                let items = Vec::deserialize(SeqAccessDeserializer::new(items))?;
+                match items.is_empty() {
+                    true => Err(de::Error::custom("the list is empty; give at least one item")),
+                    false => Ok(items),
+                }
+            }
+        }
+
+        deserializer.deserialize_any(Visitor(PhantomData)).map(Self)
+    }
+}
+
+impl<T: JsonSchema> JsonSchema for OneOrMany<T> {
+    fn schema_name() -> Cow<'static, str> {
+        format!("OneOrMany_{}", T::schema_name()).into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let one = generator.subschema_for::<T>();
+        json_schema!({ "anyOf": [one, { "type": "array", "items": one, "minItems": 1 }] })
+    }
+}

@@ -1,0 +1,108 @@
+//! What a stage is.
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+
+use crate::{Editor, FieldPath, Value};
+
+/// Why a stage failed on a document. Any error or message converts with `?` or `.into()`.
+pub type StageError = Box<dyn std::error::Error + Send + Sync>;
+
+/// A struct of typed parameters, and what it does to a document.
+///
+/// The pipeline file refuses keys that the struct does not have.
+///
+/// ```
+/// use weirline_documents::*;
+///
+/// /// Counts the words of a field.
+/// #[derive(serde::Deserialize, schemars::JsonSchema)]
+/// struct WordCount {
+///     from: FieldPath,
+///     to: FieldPath,
+/// }
+///
+/// impl Stage for WordCount {
+///     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
+///         let Some(value) = document.get(&self.from) else { return Ok(Outcome::Missing) };
+///         let words = value.as_text().ok_or("not text")?.split_whitespace().count();
+///         document.set(&self.to, Value::from_serialize(&words)?)?;
+///         Ok(Outcome::Done)
+///     }
+/// }
+///
+/// let registry = Registry::standard().with::<WordCount>("word_count");
+/// let yaml = "stages: [word_count: { from: title, to: words }]";
+/// let file = PipelineFile::parse(yaml, "words.yaml", &registry)?;
+///
+/// let document = Document::parse(br#"{"title":"Down the weir"}"#)?;
+/// let Fate::Kept(document) = file.pipeline().process(document) else { panic!() };
+/// let mut line = Vec::new();
+/// document.write(&mut line);
+/// assert_eq!(line, br#"{"title":"Down the weir","words":3}"#);
+/// # Ok::<(), StageError>(())
+/// ```
+pub trait Stage: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// Runs once when the file is loaded, to check parameters together or to work ahead.
+    ///
+    /// # Errors
+    /// An error refuses the file, and points at the parameter that it names.
+    fn prepare(&mut self) -> Result<(), ParameterError> {
+        Ok(())
+    }
+
+    /// Reads and edits one document. It is called from many threads at once.
+    ///
+    /// # Errors
+    /// An error undoes the edits of this call; the stage's `on_error` decides what follows.
+    fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError>;
+}
+
+/// How a stage ended for one document.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The document goes on, with any edits.
+    Done,
+    /// The field to read is missing, so the document goes on as it was.
+    Missing,
+    /// The document is dropped on purpose.
+    Discard,
+}
+
+/// A parameter that [`Stage::prepare`] refuses.
+#[derive(Debug)]
+pub struct ParameterError {
+    pub(crate) parameter: &'static str,
+    pub(crate) message: String,
+}
+
+impl ParameterError {
+    /// `message` says what is wrong with `parameter`, and after a semicolon what to try.
+    pub fn new(parameter: &'static str, message: impl Into<String>) -> Self {
+        Self { parameter, message: message.into() }
+    }
+}
+
+/// The shape of most stages: reads the text of `from` and sets `to`, or else `from`, to what
+/// `convert` makes of it, if anything. A `null` counts as missing.
+#[inline]
+pub(crate) fn convert_text(
+    document: &mut Editor<'_>,
+    from: &FieldPath,
+    to: Option<&FieldPath>,
+    convert: impl FnOnce(&str) -> Result<Option<Value<'static>>, StageError>,
+) -> Result<Outcome, StageError> {
+    let Some(value) = document.get(from).filter(|value| !value.is_null()) else {
+        return Ok(Outcome::Missing);
+    };
+    let text: Cow<'_, str> = value.as_text().ok_or_else(|| {
+        format!("`{from}` is {}, not text; name a field that holds text", value.kind())
+    })?;
+    if let Some(converted) = convert(&text)? {
+        document.set(to.unwrap_or(from), converted)?;
+    }
+    Ok(Outcome::Done)
+}

@@ -1,0 +1,33 @@
+//! The stages that come with Weirline.
+
+mod date;
+mod fields;
+mod hash;
+mod regex;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{Editor, Outcome, Registry, Stage, StageError};
+
+pub(crate) fn register(registry: Registry) -> Registry {
+    registry
+        .with::<fields::Copy>("copy")
+        .with::<date::Date>("date")
+        .with::<Discard>("discard")
+        .with::<hash::Hash>("hash")
+        .with::<regex::Regex>("regex")
+        .with::<fields::Remove>("remove")
+        .with::<fields::Set>("set")
+}
+
+/// Drops the document on purpose. Give it a `when`.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Discard {}
+
+impl Stage for Discard {
+    fn run(&self, _: &mut Editor<'_>) -> Result<Outcome, StageError> {
+        Ok(Outcome::Discard)
+    }
+}
