@@ -1,5 +1,25 @@
-//! Runs a pipeline over files of documents.
+//! Runs a pipeline over files of documents, on all cores and in input order.
+//!
+//! A [`Job`] joins three parts. The inputs cut their bytes into blocks of records. The driver gives
+//! each block to a core, and hands the fates of its documents on in order. The destination writes
+//! them to the outputs and the rejects file.
 
+mod block;
+mod driver;
+mod error;
+mod guard;
+mod input;
+mod job;
+mod output;
+mod reject;
 mod spec;
+mod summary;
 
+pub use driver::Stopper;
+pub use error::{RunError, Unfinished};
+pub use job::{Job, Progress};
 pub use spec::{InputSpec, OutputSpec};
+pub use summary::{Counts, Summary};
+
+/// The most bytes that one line of input may hold. A longer line is rejected, and kept whole.
+pub const MAX_LINE_BYTES: usize = 128 << 20;

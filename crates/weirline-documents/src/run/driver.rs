@@ -1,0 +1,255 @@
+//! Takes blocks from a source, through the pipeline on all cores, to a destination in order.
+//!
+//! There is no reader or writer thread. Each worker reads a block, processes it while it is still
+//! in that core's cache, and writes it if its turn has come; if not, it leaves the fates for the
+//! worker that is ahead of it. The calling thread only waits, so it can end the run while a worker
+//! is stuck in a read.
+
+use std::collections::BTreeMap;
+use std::num::NonZero;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::Duration;
+
+use super::block::{Block, Fates};
+use super::{Counts, RunError};
+use crate::PipelineFile;
+
+/// No block is read while this much input awaits its destination, however many cores there are.
+const BYTES_IN_FLIGHT: u64 = 12 << 20;
+/// Lets a worker go on while an earlier block is slow, without reading far ahead of the output.
+const BLOCKS_IN_FLIGHT_PER_WORKER: u64 = 4;
+/// As much as a main thread has, so that a stage behaves on a worker as it does in a test.
+const STACK_BYTES: usize = 8 << 20;
+const TICK: Duration = Duration::from_millis(100);
+
+/// Where documents come from.
+pub(super) trait Source: Send + 'static {
+    /// Fills an empty block, waiting only until it has one record. False means the end.
+    fn fill(&mut self, block: &mut Block) -> Result<bool, RunError>;
+}
+
+/// Where their fates go. It is called for one block at a time, in the order of the source.
+pub(super) trait Destination: Send + 'static {
+    fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError>;
+}
+
+type Ending = Result<(), RunError>;
+
+/// Ends a run from another thread, such as one that waits for signals.
+#[derive(Debug, Clone)]
+pub struct Stopper {
+    endings: Sender<Ending>,
+    flag: Arc<AtomicBool>,
+}
+
+impl Stopper {
+    /// Makes the run give up with [`RunError::Stopped`], unless it has ended already.
+    pub fn stop(&self) {
+        self.flag.store(true, Ordering::SeqCst);
+        self.end(Err(RunError::Stopped));
+    }
+
+    /// A flag for a signal handler to set, which may not call [`stop`](Self::stop) itself.
+    ///
+    /// Ctrl-C also ends the program that feeds standard input. Once the flag is set, that early end
+    /// of the input is not taken for a finished run, however late `stop` comes.
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.flag)
+    }
+
+    fn end(&self, ending: Ending) {
+        // Only the first ending counts, and nobody listens after it.
+        let _ = self.endings.send(ending);
+    }
+}
+
+/// The waiting end of a [`Stopper`].
+pub(super) struct Control {
+    pub stopper: Stopper,
+    endings: Receiver<Ending>,
+}
+
+impl Control {
+    pub fn new() -> Self {
+        let (sender, endings) = channel();
+        Self { stopper: Stopper { endings: sender, flag: Arc::default() }, endings }
+    }
+}
+
+/// How much has reached the destination.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Settled {
+    pub counts: Counts,
+    pub input_bytes: u64,
+}
+
+pub(super) struct Driver<S, D> {
+    file: Arc<PipelineFile>,
+    workers: u64,
+    stopper: Stopper,
+    /// None once it has ended.
+    source: Mutex<Option<S>>,
+    /// None once the caller has taken it back.
+    destination: Mutex<Option<D>>,
+    /// Never held during a read or a write.
+    flow: Mutex<Flow>,
+    room: Condvar,
+}
+
+/// The blocks between source and destination, numbered in the order in which they were read.
+#[derive(Default)]
+struct Flow {
+    blocks_read: u64,
+    blocks_settled: u64,
+    bytes_in_flight: u64,
+    /// Processed blocks whose turn has not come.
+    waiting: BTreeMap<u64, Fates>,
+    spare: Vec<Fates>,
+    settled: Settled,
+    /// How the source ended. It is announced once all that came before has been settled.
+    source_ending: Option<Ending>,
+    halted: bool,
+}
+
+impl<S: Source, D: Destination> Driver<S, D> {
+    pub fn new(file: Arc<PipelineFile>, source: S, destination: D, control: &Control) -> Arc<Self> {
+        Arc::new(Self {
+            file,
+            workers: thread::available_parallelism().map_or(1, NonZero::get) as u64,
+            stopper: control.stopper.clone(),
+            source: Mutex::new(Some(source)),
+            destination: Mutex::new(Some(destination)),
+            flow: Mutex::default(),
+            room: Condvar::new(),
+        })
+    }
+
+    /// Runs until the source ends, something fails or it is stopped, calling `tick` now and then.
+    pub fn run(
+        self: &Arc<Self>,
+        control: &Control,
+        mut tick: impl FnMut(Settled),
+    ) -> Result<Counts, RunError> {
+        self.spawn(self.workers - 1).map_err(RunError::io("start", "a thread"))?;
+        let ending = loop {
+            match control.endings.recv_timeout(TICK) {
+                Ok(ending) => break ending,
+                Err(RecvTimeoutError::Timeout) => {
+                    let settled = lock(&self.flow).settled;
+                    tick(settled);
+                }
+                Err(RecvTimeoutError::Disconnected) => unreachable!("`control` holds a sender"),
+            }
+        };
+        let mut flow = lock(&self.flow);
+        flow.halted = true;
+        self.room.notify_all();
+        if self.stopper.flag.load(Ordering::SeqCst) {
+            return Err(RunError::Stopped);
+        }
+        ending.map(|()| flow.settled.counts)
+    }
+
+    /// Waits for a write that is under way, so that no line is left torn.
+    pub fn take_destination(&self) -> Option<D> {
+        lock(&self.destination).take()
+    }
+
+    fn spawn(self: &Arc<Self>, more: u64) -> std::io::Result<()> {
+        let driver = Arc::clone(self);
+        let worker = move || {
+            let worked = catch_unwind(AssertUnwindSafe(|| driver.work(more)));
+            if let Err(error) = worked.unwrap_or(Err(RunError::Panicked)) {
+                driver.stopper.end(Err(error));
+            }
+        };
+        thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(worker).map(drop)
+    }
+
+    /// A worker starts the next one when it gets work, so a small input costs few threads.
+    fn work(self: &Arc<Self>, mut more: u64) -> Result<(), RunError> {
+        let mut block = Block::default();
+        while let Some((number, mut fates)) = self.read(&mut block) {
+            if more > 0 {
+                // If the system has no more threads, the run goes on with those that it has.
+                let _ = self.spawn(more - 1);
+                more = 0;
+            }
+            block.process(self.file.pipeline(), &mut fates);
+            self.settle(number, fates)?;
+        }
+        Ok(())
+    }
+
+    fn read(&self, block: &mut Block) -> Option<(u64, Fates)> {
+        let mut source = lock(&self.source);
+        let is_full = |flow: &mut Flow| {
+            let blocks = flow.blocks_read - flow.blocks_settled;
+            !flow.halted
+                && (flow.bytes_in_flight >= BYTES_IN_FLIGHT
+                    || blocks >= self.workers * BLOCKS_IN_FLIGHT_PER_WORKER)
+        };
+        let flow = self.room.wait_while(lock(&self.flow), is_full);
+        if flow.unwrap_or_else(PoisonError::into_inner).halted {
+            return None;
+        }
+
+        let filled = source.as_mut()?.fill(block);
+        let mut flow = lock(&self.flow);
+        if let Ok(true) = filled {
+            let number = flow.blocks_read;
+            flow.blocks_read += 1;
+            flow.bytes_in_flight += block.input_bytes;
+            return Some((number, flow.spare.pop().unwrap_or_default()));
+        }
+        *source = None;
+        flow.source_ending = Some(filled.map(drop));
+        self.end_if_drained(&mut flow);
+        None
+    }
+
+    fn settle(&self, number: u64, fates: Fates) -> Result<(), RunError> {
+        let mut flow = lock(&self.flow);
+        flow.waiting.insert(number, fates);
+        loop {
+            // While a block is being written it is neither waiting nor settled, so no other worker
+            // finds a next block: there is one writer at a time.
+            let next = flow.blocks_settled;
+            let Some(mut fates) = flow.waiting.remove(&next).filter(|_| !flow.halted) else {
+                return Ok(());
+            };
+            drop(flow);
+            if let Some(destination) = lock(&self.destination).as_mut() {
+                destination.settle(&mut fates)?;
+            }
+            let (counts, input_bytes) = (fates.counts, fates.input_bytes);
+            let spare = fates.recycled();
+
+            flow = lock(&self.flow);
+            flow.blocks_settled += 1;
+            flow.bytes_in_flight -= input_bytes;
+            flow.settled.counts += counts;
+            flow.settled.input_bytes += input_bytes;
+            flow.spare.push(spare);
+            self.room.notify_one();
+            self.end_if_drained(&mut flow);
+        }
+    }
+
+    fn end_if_drained(&self, flow: &mut Flow) {
+        if flow.blocks_settled == flow.blocks_read
+            && let Some(ending) = flow.source_ending.take()
+        {
+            self.stopper.end(ending);
+        }
+    }
+}
+
+/// A panic ends the run with an error, so what a poisoned lock guards is never taken for a result.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,55 @@
+//! Why a run could not start or finish.
+
+use std::fmt::Display;
+use std::io;
+use std::path::PathBuf;
+
+/// Why a run could not start or finish. A bad document is never one of these: it is rejected.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum RunError {
+    /// Going on would destroy or misread a file. The text says which, and what to try.
+    #[error("{0}")]
+    Refused(String),
+    /// The operating system refused something.
+    #[error("cannot {action}: {source}")]
+    Io {
+        /// What was tried, such as `read in.jsonl`.
+        action: String,
+        /// The system's answer.
+        source: io::Error,
+    },
+    /// The reader of the only output went away, as `head` does.
+    #[error("the output was closed")]
+    OutputClosed,
+    /// A [`Stopper`](super::Stopper) ended the run.
+    #[error("interrupted")]
+    Stopped,
+    /// A fault in Weirline itself.
+    #[error("a worker thread panicked; this is a bug in Weirline")]
+    Panicked,
+}
+
+impl RunError {
+    /// For `map_err`: formats nothing until there is an error.
+    pub(super) fn io(verb: &str, what: impl Display) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io { action: format!("{verb} {what}"), source }
+    }
+}
+
+/// A run that did not finish. The files that it would have replaced are as they were.
+#[derive(Debug, thiserror::Error)]
+#[error("{error}")]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// What ended it.
+    pub error: RunError,
+    /// The file that holds the documents rejected until then, if there were any.
+    pub rejects: Option<PathBuf>,
+}
+
+impl From<RunError> for Unfinished {
+    fn from(error: RunError) -> Self {
+        Self { error, rejects: None }
+    }
+}

@@ -1,0 +1,173 @@
+//! One run of a pipeline file, from checking its files to the summary.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::driver::{Control, Driver};
+use super::guard::{self, Written};
+use super::input::Inputs;
+use super::output::{Files, Output, RejectsFile, Target};
+use super::{Counts, InputSpec, OutputSpec, RunError, Stopper, Summary, Unfinished, spec};
+use crate::PipelineFile;
+
+/// One run of a pipeline file over its inputs.
+///
+/// ```no_run
+/// use weirline_documents::run::{InputSpec, Job, OutputSpec};
+/// use weirline_documents::{PipelineFile, Registry};
+///
+/// let path = std::path::Path::new("pipeline.yaml");
+/// let summary = Job::new(PipelineFile::load(path, &Registry::standard())?, path)
+///     .with_inputs(vec![InputSpec::for_path("in.jsonl".into())?])
+///     .with_output(OutputSpec::for_path("out.jsonl".into())?)
+///     .run(|_progress| {})?;
+/// println!("{summary}");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Job {
+    file: Arc<PipelineFile>,
+    path: PathBuf,
+    inputs: Vec<InputSpec>,
+    outputs: Vec<OutputSpec>,
+    rejects: Option<PathBuf>,
+    control: Control,
+}
+
+/// How far a run has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The fates so far.
+    pub counts: Counts,
+    /// The bytes of input that they stand for.
+    pub bytes: u64,
+    /// The size of all inputs, unless one is a stream.
+    pub total_bytes: Option<u64>,
+}
+
+impl Job {
+    /// A run of `file`, which was loaded from `path`, with the inputs and outputs that it lists.
+    /// Where it lists none, they are standard input and standard output.
+    pub fn new(file: PipelineFile, path: impl Into<PathBuf>) -> Self {
+        let inputs = match file.inputs() {
+            [] => vec![InputSpec::standard()],
+            listed => listed.to_vec(),
+        };
+        let outputs = match file.outputs() {
+            [] => vec![OutputSpec::standard()],
+            listed => listed.to_vec(),
+        };
+        let (file, path) = (Arc::new(file), path.into());
+        Self { file, path, inputs, outputs, rejects: None, control: Control::new() }
+    }
+
+    /// Reads these instead, one after another.
+    #[must_use]
+    pub fn with_inputs(self, inputs: Vec<InputSpec>) -> Self {
+        Self { inputs, ..self }
+    }
+
+    /// Writes to this instead.
+    #[must_use]
+    pub fn with_output(self, output: OutputSpec) -> Self {
+        Self { outputs: vec![output], ..self }
+    }
+
+    /// Keeps rejects in this file, which must be new or empty, instead of one with a free name.
+    #[must_use]
+    pub fn with_rejects(self, path: PathBuf) -> Self {
+        Self { rejects: Some(path), ..self }
+    }
+
+    /// What the run will read.
+    pub fn inputs(&self) -> &[InputSpec] {
+        &self.inputs
+    }
+
+    /// What the run will write.
+    pub fn outputs(&self) -> &[OutputSpec] {
+        &self.outputs
+    }
+
+    /// A way to end the run from another thread.
+    pub fn stopper(&self) -> Stopper {
+        self.control.stopper.clone()
+    }
+
+    /// Runs to the end of the inputs, reporting `progress` about ten times a second.
+    ///
+    /// # Errors
+    /// If the run would overwrite what it must not, a file cannot be read or written, or the run is
+    /// stopped. A thread that is then waiting for standard input lives until that read returns.
+    pub fn run(self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
+        let started = Instant::now();
+        let inputs = Inputs::new(self.inputs.clone())?;
+        let total_bytes = inputs.total_bytes;
+        let (targets, rejects) = self.plan_writes()?;
+
+        let (mut outputs, mut replacements) = (Vec::new(), Vec::new());
+        for (spec, target) in self.outputs.iter().zip(&targets) {
+            let name = spec.name();
+            let (writer, replacement) = target.open().map_err(RunError::io("write", &name))?;
+            replacements.extend(replacement.map(|replacement| (name.clone(), replacement)));
+            outputs.push(Output { name, writer });
+        }
+
+        let files = Files { outputs, rejects, first_reject: None };
+        let driver = Driver::new(Arc::clone(&self.file), inputs, files, &self.control);
+        let ending = driver.run(&self.control, |settled| {
+            progress(Progress { counts: settled.counts, bytes: settled.input_bytes, total_bytes });
+        });
+        if ending.is_err() {
+            // Before the wait below, which a stalled pipe can make endless.
+            replacements.clear();
+        }
+        let (rejects, first_reject) = driver
+            .take_destination()
+            .map_or((None, None), |files| (files.rejects.into_path(), files.first_reject));
+
+        let committed = replacements.into_iter().try_for_each(|(name, replacement)| {
+            replacement.commit().map_err(RunError::io("write", name))
+        });
+        match committed.and(ending) {
+            Ok(counts) => Ok(Summary {
+                name: self.file.name().to_owned(),
+                counts,
+                stages: self.file.pipeline().stage_counts(),
+                rejects,
+                first_reject,
+                elapsed: started.elapsed(),
+            }),
+            Err(error) => Err(Unfinished { error, rejects }),
+        }
+    }
+
+    /// Finds out where the outputs and rejects really go, and that they may.
+    fn plan_writes(&self) -> Result<(Vec<Target>, RejectsFile), RunError> {
+        let resolve = |output: &OutputSpec| {
+            Target::resolve(output.file()).map_err(RunError::io("write", output.name()))
+        };
+        let targets = self.outputs.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
+        let mut written = (self.outputs.iter().zip(&targets))
+            .map(|(output, target)| Written::output(&output.name(), target))
+            .collect::<Result<Vec<_>, _>>()?;
+
+        let rejects_target;
+        let rejects = if let Some(path) = &self.rejects {
+            rejects_target = Target::resolve(spec::file(path))
+                .map_err(RunError::io("write rejects to", path.display()))?;
+            written.push(Written::rejects(path, &rejects_target)?);
+            RejectsFile::given(path.clone(), rejects_target.clone())
+        } else {
+            let first_file = (self.outputs.iter().zip(&targets)).find_map(|(output, target)| {
+                matches!(target, Target::File(_)).then(|| output.file())?
+            });
+            let in_working_directory = Path::new(self.path.file_name().unwrap_or_default());
+            RejectsFile::beside(first_file.unwrap_or(in_working_directory).into(), targets.clone())
+        };
+        guard::check(&self.path, &self.inputs, &written)?;
+        drop(written);
+        Ok((targets, rejects))
+    }
+}

@@ -1,0 +1,103 @@
+//! The rejects file: made when the first document is rejected, and never over another.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use super::Target;
+use crate::run::RunError;
+use crate::run::block::Overlong;
+use crate::run::reject::Reject;
+
+pub(in crate::run) struct RejectsFile {
+    naming: Naming,
+    path: PathBuf,
+    writer: Option<Box<dyn Write + Send>>,
+}
+
+enum Naming {
+    Given(Target),
+    /// The first free one of `STEM.rejects.jsonl`, `STEM.rejects-2.jsonl` and so on.
+    Free {
+        beside: PathBuf,
+        outputs: Vec<Target>,
+    },
+}
+
+impl RejectsFile {
+    pub fn given(path: PathBuf, target: Target) -> Self {
+        Self { naming: Naming::Given(target), path, writer: None }
+    }
+
+    /// A new file named after `beside`, and not as one of the `outputs` is about to be.
+    pub fn beside(beside: PathBuf, outputs: Vec<Target>) -> Self {
+        Self { naming: Naming::Free { beside, outputs }, path: PathBuf::new(), writer: None }
+    }
+
+    /// Its path, if it was needed.
+    pub fn into_path(self) -> Option<PathBuf> {
+        self.writer.map(|_| self.path)
+    }
+
+    pub(super) fn append(
+        &mut self,
+        lines: &[u8],
+        overlong: Option<Overlong>,
+    ) -> Result<(), RunError> {
+        self.write(lines, overlong).map_err(|source| RunError::Io {
+            action: format!(
+                "write rejects to {} (--rejects names another file)",
+                self.path.display()
+            ),
+            source,
+        })
+    }
+
+    fn write(&mut self, lines: &[u8], overlong: Option<Overlong>) -> io::Result<()> {
+        let writer = match self.writer.take() {
+            Some(writer) => writer,
+            None => self.create()?,
+        };
+        let mut out = BufWriter::new(self.writer.insert(writer));
+        out.write_all(lines)?;
+        match overlong {
+            Some(Overlong { is_reject: true, mut content, .. }) => {
+                io::copy(&mut content, &mut out)?;
+                out.write_all(b"\n")?;
+            }
+            Some(line) => Reject::overlong(line.place()).write_streamed(&line.content, &mut out)?,
+            None => {}
+        }
+        out.flush()
+    }
+
+    fn create(&mut self) -> io::Result<Box<dyn Write + Send>> {
+        match &self.naming {
+            // It was empty at the start. Appending spares what another run has put there since.
+            Naming::Given(Target::File(path)) => {
+                Ok(Box::new(File::options().append(true).create(true).open(path)?))
+            }
+            Naming::Given(stream) => Ok(stream.open()?.0),
+            Naming::Free { beside, outputs } => {
+                for number in 1.. {
+                    self.path = numbered(beside, number);
+                    if Target::resolve(Some(&self.path)).is_ok_and(|it| outputs.contains(&it)) {
+                        continue;
+                    }
+                    match File::create_new(&self.path) {
+                        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                        created => return Ok(Box::new(created?)),
+                    }
+                }
+                Err(io::ErrorKind::AlreadyExists.into())
+            }
+        }
+    }
+}
+
+fn numbered(beside: &Path, number: u32) -> PathBuf {
+    match number {
+        1 => beside.with_extension("rejects.jsonl"),
+        _ => beside.with_extension(format!("rejects-{number}.jsonl")),
+    }
+}

@@ -1,0 +1,133 @@
+//! One line of a rejects file: how it is written, and how it is read to be run again.
+
+use std::fmt;
+use std::io::{self, Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use base64::write::EncoderWriter;
+use serde::Deserialize;
+
+use super::MAX_LINE_BYTES;
+
+/// How every reject starts, so that it is known in any file or stream. The value is a version.
+pub(super) const MARK: &[u8] = br#"{"weirline_reject":"#;
+
+/// A reject may pass the limit that its document kept, as quoting can double a document.
+pub(super) const MAX_REJECT_BYTES: usize = 2 * MAX_LINE_BYTES + (1 << 20);
+
+pub(super) fn is_reject(line: &[u8]) -> bool {
+    line.starts_with(MARK)
+}
+
+/// Where a document was first read.
+#[derive(Clone, Copy)]
+pub(super) struct Place<'a> {
+    pub file: &'a str,
+    pub line: u64,
+}
+
+/// Where and why a document was rejected.
+pub(super) struct Reject<'a> {
+    pub place: Place<'a>,
+    /// None for a line that never became a document.
+    pub stage: Option<&'a str>,
+    pub cause: &'a str,
+}
+
+impl<'a> Reject<'a> {
+    pub fn overlong(place: Place<'a>) -> Self {
+        const _: () = assert!(MAX_LINE_BYTES == 128 << 20, "the cause below states the limit");
+        let cause = "the line is longer than the limit of 128 MiB; split it into smaller documents";
+        Self { place, stage: None, cause }
+    }
+
+    /// Writes the whole line, with the original as text where it is text.
+    pub fn write(&self, original: &[u8], out: &mut impl Write) -> io::Result<()> {
+        let Ok(text) = str::from_utf8(original) else {
+            return self.write_streamed(original, out);
+        };
+        self.write_head(out)?;
+        out.write_all(br#","original":"#)?;
+        serde_json::to_writer(&mut *out, text)?;
+        out.write_all(b"}\n")
+    }
+
+    /// Writes the whole line for an original of any bytes and any size.
+    pub fn write_streamed(&self, mut original: impl Read, out: &mut impl Write) -> io::Result<()> {
+        self.write_head(out)?;
+        out.write_all(br#","original_base64":""#)?;
+        let mut encoder = EncoderWriter::new(out, &BASE64);
+        io::copy(&mut original, &mut encoder)?;
+        encoder.finish()?.write_all(b"\"}\n")
+    }
+
+    fn write_head(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(MARK)?;
+        out.write_all(br#"1,"file":"#)?;
+        serde_json::to_writer(&mut *out, self.place.file)?;
+        write!(out, r#","line":{},"stage":"#, self.place.line)?;
+        serde_json::to_writer(&mut *out, &self.stage)?;
+        out.write_all(br#","cause":"#)?;
+        Ok(serde_json::to_writer(out, self.cause)?)
+    }
+}
+
+impl fmt::Display for Reject<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, line {}", self.place.file, self.place.line)?;
+        if let Some(stage) = self.stage {
+            write!(f, ", stage {stage}")?;
+        }
+        // A cause may quote a document, whose control characters must not reach a terminal.
+        write!(f, ": {}", self.cause.replace(char::is_control, " "))
+    }
+}
+
+/// A document that an earlier run rejected.
+pub(super) struct Earlier {
+    file: String,
+    line: u64,
+    pub original: Vec<u8>,
+}
+
+impl Earlier {
+    pub fn place(&self) -> Place<'_> {
+        Place { file: &self.file, line: self.line }
+    }
+}
+
+/// Takes the original out of a reject. The error is the cause for rejecting the line itself.
+pub(super) fn read(line: &[u8]) -> Result<Earlier, String> {
+    let damaged = |why| format!("this line of a rejects file is damaged: {why}");
+    let mut earlier = unwrap(line).map_err(damaged)?;
+    // A damaged reject was itself rejected, and may since have been mended.
+    while is_reject(&earlier.original) {
+        match unwrap(&earlier.original) {
+            Ok(inner) => earlier = inner,
+            Err(why) => return Err(damaged(why)),
+        }
+    }
+    Ok(earlier)
+}
+
+fn unwrap(line: &[u8]) -> Result<Earlier, String> {
+    #[derive(Deserialize)]
+    struct Stored {
+        file: String,
+        line: u64,
+        original: Option<String>,
+        original_base64: Option<String>,
+    }
+
+    let stored: Stored = serde_json::from_slice(line).map_err(|error| error.to_string())?;
+    let original = match (stored.original, stored.original_base64) {
+        (Some(text), None) => text.into_bytes(),
+        (None, Some(coded)) => BASE64.decode(coded).map_err(|error| error.to_string())?,
+        _ => return Err("it needs either `original` or `original_base64`".into()),
+    };
+    if original.contains(&b'\n') {
+        return Err("its original must be on one line".into());
+    }
+    Ok(Earlier { file: stored.file, line: stored.line, original })
+}

@@ -1,0 +1,88 @@
+//! What a run did, in numbers that add up.
+
+use std::fmt;
+use std::ops::AddAssign;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::StageCounts;
+
+/// How many documents met each fate.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Accepted by every output.
+    pub delivered: u64,
+    /// Dropped on purpose by a stage.
+    pub discarded: u64,
+    /// Kept in the rejects file.
+    pub rejected: u64,
+}
+
+impl Counts {
+    /// All documents, whatever their fate.
+    pub fn read(&self) -> u64 {
+        self.delivered + self.discarded + self.rejected
+    }
+}
+
+impl AddAssign for Counts {
+    fn add_assign(&mut self, other: Self) {
+        self.delivered += other.delivered;
+        self.discarded += other.discarded;
+        self.rejected += other.rejected;
+    }
+}
+
+/// The account of a finished run. `Display` gives it as text for a person.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The pipeline's name.
+    pub name: String,
+    /// The documents' fates.
+    pub counts: Counts,
+    /// What each stage did.
+    pub stages: Vec<StageCounts>,
+    /// The rejects file, if any document was rejected.
+    pub rejects: Option<PathBuf>,
+    /// The place and cause of the first reject.
+    pub first_reject: Option<String>,
+    /// How long the run took.
+    pub elapsed: Duration,
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Counts { delivered, discarded, rejected } = self.counts;
+        write!(
+            f,
+            "{}: {} read = {delivered} delivered + {discarded} discarded + {rejected} rejected, \
+             in {:.2} s",
+            self.name,
+            self.counts.read(),
+            self.elapsed.as_secs_f64()
+        )?;
+        let width = self.stages.iter().map(|stage| stage.id.chars().count()).max().unwrap_or(0);
+        for stage in &self.stages {
+            write!(f, "\n  {:width$}  ran on {}", stage.id, stage.ran)?;
+            let details = [
+                (stage.changed, "changed"),
+                (stage.missing, "left alone (`from` missing)"),
+                (stage.discarded, "discarded"),
+                (stage.failed, "failed"),
+                (stage.skipped, "failed and went on"),
+            ];
+            for (count, what) in details.into_iter().filter(|(count, _)| *count > 0) {
+                write!(f, ", {count} {what}")?;
+            }
+        }
+        if let Some(first) = &self.first_reject {
+            write!(f, "\nfirst reject: {first}")?;
+        }
+        if let Some(path) = &self.rejects {
+            write!(f, "\nrejects are in {}", path.display())?;
+        }
+        Ok(())
+    }
+}
