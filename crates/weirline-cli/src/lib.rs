@@ -1,1 +1,68 @@
-//! The weirline command line.
+//! The `weirline` command line, as a library, so that a build with stages of your own is a few lines.
+//!
+//! ```no_run
+//! use weirline_cli::Registry;
+//!
+//! fn main() -> std::process::ExitCode {
+//!     let registry = Registry::standard(); // add your own stages here
+//!     weirline_cli::main(&registry)
+//! }
+//! ```
+
+mod arguments;
+mod progress;
+mod run;
+mod signals;
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Parser;
+use weirline_documents::PipelineFile;
+pub use weirline_documents::Registry;
+
+use arguments::{Arguments, Command};
+
+/// The exit statuses. The one for wrong usage, 2, comes from clap.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    Failed = 1,
+    Rejects = 3,
+    /// What a shell reports for a program that a closed pipe has ended.
+    OutputClosed = 141,
+}
+
+/// Does what the process's arguments ask, with the stages of `registry`, and gives its exit status.
+///
+/// It takes over the process: it handles SIGINT and SIGTERM, and exits on wrong usage.
+pub fn main(registry: &Registry) -> ExitCode {
+    let status = match Arguments::parse().command {
+        Command::Run(arguments) => run::run(arguments, registry),
+        Command::Check { pipeline } => check(&pipeline, registry),
+    };
+    ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
+}
+
+fn check(path: &Path, registry: &Registry) -> Result<Status, Status> {
+    let file = PipelineFile::load(path, registry).map_err(fail)?;
+    let stages = file.pipeline().stage_counts().len();
+    let plural = if stages == 1 { "" } else { "s" };
+    let (path, name) = (path.display(), file.name());
+    // The status is the answer, even if nobody reads this.
+    let _ = writeln!(io::stdout(), "{path} is valid: pipeline {name}, {stages} stage{plural}");
+    Ok(Status::Done)
+}
+
+fn fail(error: impl Display) -> Status {
+    let message = error.to_string();
+    say(format_args!("error: {}", message.strip_prefix("error: ").unwrap_or(&message)));
+    Status::Failed
+}
+
+/// Unlike `eprintln!`, does not panic when standard error is closed.
+fn say(message: impl Display) {
+    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+}

@@ -1,0 +1,11 @@
+//! The `weirline` binary, as its users meet it.
+
+mod example;
+mod files;
+#[cfg(unix)]
+mod process;
+mod reading;
+mod rejects;
+mod support;
+mod usage;
+mod values;

@@ -1,0 +1,45 @@
+//! Arguments, `check`, and the summary.
+
+use crate::support::{DATES, Folder, PASS_THROUGH};
+
+#[test]
+fn wrong_usage_exits_with_2() {
+    for arguments in ["", "run", "walk p.yaml", "run p.yaml --fast", "check p.yaml in.jsonl"] {
+        Folder::new(PASS_THROUGH).run(arguments).exits(2).says("Usage");
+    }
+}
+
+#[test]
+fn check_touches_no_data() {
+    let lists = "inputs:\n  - jsonl: { path: absent }\noutputs:\n  - jsonl: { path: out.jsonl }\n";
+    let folder = Folder::new(&[DATES, lists].concat());
+    let ran = folder.run("check p.yaml").exits(0);
+    assert_eq!(ran.stdout, "p.yaml is valid: pipeline test, 1 stage\n");
+    assert_eq!(folder.names(), ["p.yaml"]);
+}
+
+#[test]
+fn a_faulty_pipeline_file_stops_both_commands() {
+    let folder = Folder::new(&DATES.replace("format", "fromat"))
+        .with("o.yaml", [PASS_THROUGH, "outputs:\n  - jsonl: { path: x, pth: y }\n"].concat());
+    for command in ["check", "run"] {
+        folder.run(&format!("{command} p.yaml")).exits(1).says("p.yaml").says("fromat");
+        folder.run(&format!("{command} o.yaml")).exits(1).says("pth");
+        folder.run(&format!("{command} absent.yaml")).exits(1).says("absent.yaml");
+    }
+}
+
+#[test]
+fn the_summary_accounts_for_every_document() {
+    let junk = "stages:\n  - id: junk\n    discard: {}\n    when: { equals: { t: junk } }\n";
+    let input = "{\"t\":\"2025-07-01 12:00:00\"}\n{\"t\":\"junk\"}\n{\"t\":\"soon\"}\n{}\n\n{\n";
+    let folder = Folder::new(&DATES.replace("stages:\n", junk)).with("in.jsonl", input);
+    folder
+        .run("run p.yaml in.jsonl")
+        .exits(3)
+        .says("test: 5 read = 2 delivered + 1 discarded + 2 rejected, in ")
+        .says("  junk  ran on 1, 1 discarded\n")
+        .says("  when  ran on 3, 1 changed, 1 left alone (`from` missing), 1 failed\n")
+        .says("first reject: in.jsonl, line 3, stage when: ")
+        .says("rejects are in p.rejects.jsonl\n");
+}
