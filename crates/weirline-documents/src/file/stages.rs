@@ -23,8 +23,8 @@ pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>
     let mut stages: Vec<StageSpec> = Vec::new();
     for item in items {
         let (kind, parameters) = kind_of(item, registry)?;
-        let run =
-            registry.build(kind, parameters).unwrap_or_else(|| Err(no_kind(item, registry)))?;
+        let run = registry.build(kind, parameters).unwrap_or_else(|| Err(no_kind(item, registry)));
+        let run = run.map_err(|mistake| misplaced_setting(mistake, kind, parameters))?;
         let id = match item.get("id") {
             Some(id) => read_name(id)?,
             None => free_id(kind, &mut taken),
@@ -68,6 +68,18 @@ fn kind_of<'a>(item: &'a Node, registry: &Registry) -> Result<(&'a str, &'a Node
             first.text(),
             second.text()
         ))),
+    }
+}
+
+/// Rewords a mistake that comes of indenting a setting as if it were a parameter.
+fn misplaced_setting(mistake: Mistake, kind: &str, parameters: &Node) -> Mistake {
+    let mut keys = parameters.entries().unwrap_or_default().iter().map(|(key, _)| key);
+    match keys.find(|key| SETTINGS.contains(&key.text()) && mistake.place == Some(key.place)) {
+        Some(key) => key.blame(format!(
+            "`{}` is not a parameter; put it beside `{kind}`, with the same indentation",
+            key.text()
+        )),
+        None => mistake,
     }
 }
 

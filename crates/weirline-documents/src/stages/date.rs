@@ -208,7 +208,9 @@ impl FromStr for Zone {
         };
         zone.map(Self).map_err(|_| {
             let names: Vec<String> = database.available().map(|name| name.to_string()).collect();
-            match closest(name, names.iter().map(String::as_str)) {
+            // `UTC+2` is no slip for `UTC`.
+            let near = closest(name, names.iter().map(String::as_str));
+            match near.filter(|_| !name.contains(|c: char| c.is_ascii_digit())) {
                 Some(near) => format!("unknown zone `{name}`; did you mean `{near}`?"),
                 None => {
                     format!("unknown zone `{name}`; write one such as Europe/Berlin or '+02:00'")
