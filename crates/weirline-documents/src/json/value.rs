@@ -161,8 +161,8 @@ impl<'de> Deserialize<'de> for Value<'static> {
             }
 
             // The pipeline file's answer to `RAW_JSON`.
-            fn visit_string<E: de::Error>(self, json: String) -> Result<Self::Value, E> {
-                Value::from_serialize(&RawValue::from_string(json).map_err(E::custom)?)
+            fn visit_str<E: de::Error>(self, json: &str) -> Result<Self::Value, E> {
+                Value::from_serialize(&RawValue::from_string(json.to_owned()).map_err(E::custom)?)
                     .map_err(E::custom)
             }
 
