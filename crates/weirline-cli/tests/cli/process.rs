@@ -36,6 +36,17 @@ fn a_slow_stream_flows_through_line_by_line() {
 }
 
 #[test]
+fn a_slow_stream_is_not_held_up_by_a_first_line_that_looks_like_an_array() {
+    for first in ["[INFO] starting", "[{}]"] {
+        let folder = Folder::new(PASS_THROUGH);
+        let mut child = start(&folder, "run p.yaml");
+        writeln!(child.stdin.as_mut().unwrap(), "{first}").unwrap();
+        echo(&mut child);
+        assert_eq!(child.wait().unwrap().code(), Some(3));
+    }
+}
+
+#[test]
 fn a_closed_pipe_ends_the_run_quietly_while_its_input_is_still_open() {
     let folder = Folder::new(PASS_THROUGH);
     let mut child = start(&folder, "run p.yaml");

@@ -11,7 +11,7 @@ use crate::{Document, DocumentPipeline, Fate};
 /// Large enough to make locks and system calls rare, small enough to stay in a core's cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
 
-/// Records from one input, not yet parsed. A worker reuses its block.
+/// Records from one input, not yet parsed. It is reused once they are processed.
 #[derive(Default)]
 pub(super) struct Block {
     /// The input's name, as a reject gives it.
@@ -125,8 +125,8 @@ impl Fates {
     }
 }
 
-/// Without this, every worker would in time hold a buffer as large as the largest line.
-pub(super) fn release_if_swollen(buffer: &mut Vec<u8>) {
+/// Without this, every buffer would in time be as large as the largest line.
+fn release_if_swollen(buffer: &mut Vec<u8>) {
     if buffer.capacity() > 4 * BLOCK_BYTES {
         *buffer = Vec::new();
     }

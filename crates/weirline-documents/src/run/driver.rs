@@ -108,7 +108,9 @@ struct Flow {
     bytes_in_flight: u64,
     /// Processed blocks whose turn has not come.
     waiting: BTreeMap<u64, Fates>,
-    spare: Vec<Fates>,
+    /// Buffers belong to no worker, so that their number follows the work and not the cores.
+    spare_blocks: Vec<Block>,
+    spare_fates: Vec<Fates>,
     settled: Settled,
     /// How the source ended. It is announced once all that came before has been settled.
     source_ending: Option<Ending>,
@@ -172,20 +174,19 @@ impl<S: Source, D: Destination> Driver<S, D> {
 
     /// A worker starts the next one when it gets work, so a small input costs few threads.
     fn work(self: &Arc<Self>, mut more: u64) -> Result<(), RunError> {
-        let mut block = Block::default();
-        while let Some((number, mut fates)) = self.read(&mut block) {
+        while let Some((number, mut block, mut fates)) = self.read() {
             if more > 0 {
                 // If the system has no more threads, the run goes on with those that it has.
                 let _ = self.spawn(more - 1);
                 more = 0;
             }
             block.process(self.file.pipeline(), &mut fates);
-            self.settle(number, fates)?;
+            self.settle(number, block, fates)?;
         }
         Ok(())
     }
 
-    fn read(&self, block: &mut Block) -> Option<(u64, Fates)> {
+    fn read(&self) -> Option<(u64, Block, Fates)> {
         let mut source = lock(&self.source);
         let is_full = |flow: &mut Flow| {
             let blocks = flow.blocks_read - flow.blocks_settled;
@@ -194,17 +195,20 @@ impl<S: Source, D: Destination> Driver<S, D> {
                     || blocks >= self.workers * BLOCKS_IN_FLIGHT_PER_WORKER)
         };
         let flow = self.room.wait_while(lock(&self.flow), is_full);
-        if flow.unwrap_or_else(PoisonError::into_inner).halted {
+        let mut flow = flow.unwrap_or_else(PoisonError::into_inner);
+        if flow.halted {
             return None;
         }
+        let mut block = flow.spare_blocks.pop().unwrap_or_default();
+        drop(flow);
 
-        let filled = source.as_mut()?.fill(block);
+        let filled = source.as_mut()?.fill(&mut block);
         let mut flow = lock(&self.flow);
         if let Ok(true) = filled {
             let number = flow.blocks_read;
             flow.blocks_read += 1;
             flow.bytes_in_flight += block.input_bytes;
-            return Some((number, flow.spare.pop().unwrap_or_default()));
+            return Some((number, block, flow.spare_fates.pop().unwrap_or_default()));
         }
         *source = None;
         flow.source_ending = Some(filled.map(drop));
@@ -212,8 +216,9 @@ impl<S: Source, D: Destination> Driver<S, D> {
         None
     }
 
-    fn settle(&self, number: u64, fates: Fates) -> Result<(), RunError> {
+    fn settle(&self, number: u64, block: Block, fates: Fates) -> Result<(), RunError> {
         let mut flow = lock(&self.flow);
+        flow.spare_blocks.push(block);
         flow.waiting.insert(number, fates);
         loop {
             // While a block is being written it is neither waiting nor settled, so no other worker
@@ -234,7 +239,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
             flow.bytes_in_flight -= input_bytes;
             flow.settled.counts += counts;
             flow.settled.input_bytes += input_bytes;
-            flow.spare.push(spare);
+            flow.spare_fates.push(spare);
             self.room.notify_one();
             self.end_if_drained(&mut flow);
         }

@@ -23,8 +23,8 @@ const SIGNATURES: &[(&[u8], &str)] = &[
 /// Whether `head` is enough to tell. One ordinary line is, so that a slow stream is not held up.
 pub(super) fn can_tell(head: &[u8]) -> bool {
     let text = without_bom(head).trim_ascii_start();
-    let is_ordinary = |line: &[u8]| !line.starts_with(b"[") && line.trim_ascii() != b"{";
-    head.len() >= HEAD_BYTES || split_line(text).is_some_and(|(line, _)| is_ordinary(line))
+    let is_in_doubt = || matches!(text.trim_ascii_end(), b"[" | b"{") || diagnose(head).is_some();
+    head.len() >= HEAD_BYTES || (split_line(text).is_some() && !is_in_doubt())
 }
 
 /// What a file that starts with `head` is instead, and what to try, to follow its name.
