@@ -7,21 +7,26 @@ const WITH_TOTAL: &str = "{wide_bar} {percent:>3}%  {msg}, {decimal_bytes_per_se
 const WITHOUT_TOTAL: &str = "{spinner} {msg}, {decimal_bytes}, {decimal_bytes_per_sec}";
 
 /// Appears with the first report, so a short run shows none, and is wiped when dropped.
-#[derive(Default)]
-pub(crate) struct Bar(Option<ProgressBar>);
+pub(crate) struct Bar(ProgressBar);
 
 impl Bar {
-    pub fn show(&mut self, progress: Progress) {
-        let bar = self.0.get_or_insert_with(|| {
-            let (bar, template) = match progress.total_bytes {
-                Some(total) => (ProgressBar::new(total), WITH_TOTAL),
-                None => (ProgressBar::no_length(), WITHOUT_TOTAL),
-            };
-            let style = ProgressStyle::with_template(template).expect("the templates are valid");
-            bar.with_style(style).with_finish(ProgressFinish::AndClear)
-        });
-        bar.set_position(progress.bytes);
-        let counts = progress.counts;
-        bar.set_message(format!("{} read, {} rejected", counts.read(), counts.rejected));
+    /// Call it as the run starts, since the rate counts from here.
+    pub fn new() -> Self {
+        let bar = ProgressBar::no_length().with_finish(ProgressFinish::AndClear);
+        Self(bar.with_style(style(WITHOUT_TOTAL)))
     }
+
+    pub fn show(&self, progress: Progress) {
+        if let (None, Some(total)) = (self.0.length(), progress.total_bytes) {
+            self.0.set_style(style(WITH_TOTAL));
+            self.0.set_length(total);
+        }
+        self.0.set_position(progress.bytes);
+        let counts = progress.counts;
+        self.0.set_message(format!("{} read, {} rejected", counts.read(), counts.rejected));
+    }
+}
+
+fn style(template: &str) -> ProgressStyle {
+    ProgressStyle::with_template(template).expect("the templates are valid")
 }

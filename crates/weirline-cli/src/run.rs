@@ -20,11 +20,11 @@ pub(crate) fn run(arguments: RunArguments, registry: &Registry) -> Result<Status
         say("reading documents from the terminal, one JSON object a line; Ctrl-D ends the input");
     }
     // A bar would garble documents that share its terminal.
-    let mut bar = (io::stderr().is_terminal() && !is_typed && !is_shown).then(Bar::default);
+    let bar = (io::stderr().is_terminal() && !is_typed && !is_shown).then(Bar::new);
 
     let signals = Signals::watch(job.stopper())
         .map_err(|error| fail(format_args!("cannot watch for signals: {error}")))?;
-    let result = job.run(|progress| bar.iter_mut().for_each(|bar| bar.show(progress)));
+    let result = job.run(|progress| bar.iter().for_each(|bar| bar.show(progress)));
     drop(bar);
 
     match result {

@@ -21,7 +21,7 @@ use crate::PipelineFile;
 /// No block is read while this much input awaits its destination, however many cores there are.
 const BYTES_IN_FLIGHT: u64 = 12 << 20;
 /// Lets a worker go on while an earlier block is slow, without reading far ahead of the output.
-const BLOCKS_IN_FLIGHT_PER_WORKER: u64 = 4;
+const BLOCKS_IN_FLIGHT_PER_CORE: u64 = 4;
 /// As much as a main thread has, so that a stage behaves on a worker as it does in a test.
 const STACK_BYTES: usize = 8 << 20;
 const TICK: Duration = Duration::from_millis(100);
@@ -89,7 +89,7 @@ pub(super) struct Settled {
 
 pub(super) struct Driver<S, D> {
     file: Arc<PipelineFile>,
-    workers: u64,
+    cores: u64,
     stopper: Stopper,
     /// None once it has ended.
     source: Mutex<Option<S>>,
@@ -114,14 +114,21 @@ struct Flow {
     settled: Settled,
     /// How the source ended. It is announced once all that came before has been settled.
     source_ending: Option<Ending>,
+    workers_added: u64,
     halted: bool,
+}
+
+impl Flow {
+    fn blocks_in_flight(&self) -> u64 {
+        self.blocks_read - self.blocks_settled
+    }
 }
 
 impl<S: Source, D: Destination> Driver<S, D> {
     pub fn new(file: Arc<PipelineFile>, source: S, destination: D, control: &Control) -> Arc<Self> {
         Arc::new(Self {
             file,
-            workers: thread::available_parallelism().map_or(1, NonZero::get) as u64,
+            cores: thread::available_parallelism().map_or(1, NonZero::get) as u64,
             stopper: control.stopper.clone(),
             source: Mutex::new(Some(source)),
             destination: Mutex::new(Some(destination)),
@@ -136,7 +143,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
         control: &Control,
         mut tick: impl FnMut(Settled),
     ) -> Result<Counts, RunError> {
-        self.spawn(self.workers - 1).map_err(RunError::io("start", "a thread"))?;
+        self.spawn().map_err(RunError::io("start", "a thread"))?;
         let ending = loop {
             match control.endings.recv_timeout(TICK) {
                 Ok(ending) => break ending,
@@ -161,10 +168,10 @@ impl<S: Source, D: Destination> Driver<S, D> {
         lock(&self.destination).take()
     }
 
-    fn spawn(self: &Arc<Self>, more: u64) -> std::io::Result<()> {
+    fn spawn(self: &Arc<Self>) -> std::io::Result<()> {
         let driver = Arc::clone(self);
         let worker = move || {
-            let worked = catch_unwind(AssertUnwindSafe(|| driver.work(more)));
+            let worked = catch_unwind(AssertUnwindSafe(|| driver.work()));
             if let Err(error) = worked.unwrap_or(Err(RunError::Panicked)) {
                 driver.stopper.end(Err(error));
             }
@@ -172,13 +179,11 @@ impl<S: Source, D: Destination> Driver<S, D> {
         thread::Builder::new().name("worker".into()).stack_size(STACK_BYTES).spawn(worker).map(drop)
     }
 
-    /// A worker starts the next one when it gets work, so a small input costs few threads.
-    fn work(self: &Arc<Self>, mut more: u64) -> Result<(), RunError> {
+    fn work(self: &Arc<Self>) -> Result<(), RunError> {
         while let Some((number, mut block, mut fates)) = self.read() {
-            if more > 0 {
+            if self.claims_another_worker() {
                 // If the system has no more threads, the run goes on with those that it has.
-                let _ = self.spawn(more - 1);
-                more = 0;
+                let _ = self.spawn();
             }
             block.process(self.file.pipeline(), &mut fates);
             self.settle(number, block, fates)?;
@@ -186,13 +191,22 @@ impl<S: Source, D: Destination> Driver<S, D> {
         Ok(())
     }
 
+    /// A worker is added only when there is a block for each that is there. So a small input starts
+    /// few threads, and so do huge lines, of which the allocator keeps memory in every thread.
+    fn claims_another_worker(&self) -> bool {
+        let mut flow = lock(&self.flow);
+        let workers = 1 + flow.workers_added;
+        let is_needed = workers < self.cores && flow.blocks_in_flight() >= workers;
+        flow.workers_added += u64::from(is_needed);
+        is_needed
+    }
+
     fn read(&self) -> Option<(u64, Block, Fates)> {
         let mut source = lock(&self.source);
         let is_full = |flow: &mut Flow| {
-            let blocks = flow.blocks_read - flow.blocks_settled;
             !flow.halted
                 && (flow.bytes_in_flight >= BYTES_IN_FLIGHT
-                    || blocks >= self.workers * BLOCKS_IN_FLIGHT_PER_WORKER)
+                    || flow.blocks_in_flight() >= self.cores * BLOCKS_IN_FLIGHT_PER_CORE)
         };
         let flow = self.room.wait_while(lock(&self.flow), is_full);
         let mut flow = flow.unwrap_or_else(PoisonError::into_inner);
@@ -246,7 +260,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
     }
 
     fn end_if_drained(&self, flow: &mut Flow) {
-        if flow.blocks_settled == flow.blocks_read
+        if flow.blocks_in_flight() == 0
             && let Some(ending) = flow.source_ending.take()
         {
             self.stopper.end(ending);
