@@ -21,9 +21,9 @@ impl Bar {
             self.0.set_style(style(WITH_TOTAL));
             self.0.set_length(total);
         }
-        self.0.set_position(progress.bytes);
         let counts = progress.counts;
         self.0.set_message(format!("{} read, {} rejected", counts.read(), counts.rejected));
+        self.0.set_position(progress.bytes);
     }
 }
 

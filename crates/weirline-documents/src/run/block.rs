@@ -72,7 +72,7 @@ impl Block {
             fates.overlong = Some(overlong);
         }
         fates.input_bytes = self.input_bytes;
-        release_if_swollen(&mut self.buffer);
+        release_if_swollen(&mut self.buffer, self.input_bytes);
     }
 }
 
@@ -117,17 +117,18 @@ impl Fates {
         self.first_reject.get_or_insert_with(|| reject.to_string());
     }
 
-    /// Empties it for the next block, keeping the memory that an ordinary block needs.
+    /// Empties it for the next block, keeping the memory that a like block needs.
     pub fn recycled(mut self) -> Self {
-        release_if_swollen(&mut self.kept);
+        release_if_swollen(&mut self.kept, self.input_bytes);
         self.kept.clear();
         Self { kept: self.kept, ..Self::default() }
     }
 }
 
-/// Without this, every buffer would in time be as large as the largest line.
-fn release_if_swollen(buffer: &mut Vec<u8>) {
-    if buffer.capacity() > 4 * BLOCK_BYTES {
+/// A large buffer is kept only while the lines are large, or every buffer would in time be as large
+/// as the largest line.
+fn release_if_swollen(buffer: &mut Vec<u8>, input_bytes: u64) {
+    if buffer.capacity() as u64 > 4 * input_bytes.max(BLOCK_BYTES as u64) {
         *buffer = Vec::new();
     }
 }
