@@ -1,0 +1,83 @@
+//! What a caller hands to a run beside its input.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::Arc;
+
+use smol_str::SmolStr;
+
+use crate::Output;
+use crate::results::ledger::Ledger;
+use crate::value::Value;
+
+/// Entries of any type by key, and results inherited from earlier runs.
+///
+/// ```
+/// # use weirline::Context;
+/// let context = Context::new().with("user", "ada").with("limit", 10_usize);
+/// assert_eq!(context.text("user"), Some("ada"));
+/// assert_eq!(context.get::<usize>("limit"), Some(&10));
+/// ```
+#[derive(Clone, Default)]
+pub struct Context {
+    entries: Vec<(SmolStr, Value)>,
+    pub(crate) inherited: Option<Arc<Ledger>>,
+}
+
+impl Context {
+    /// An empty context.
+    #[inline]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets an entry, in place of any with that key.
+    #[must_use]
+    pub fn with(mut self, key: impl AsRef<str>, value: impl Any + Send + Sync) -> Self {
+        self.entries.retain(|(other, _)| other != key.as_ref());
+        self.entries.push((key.as_ref().into(), Value::new(value)));
+        self
+    }
+
+    /// Inherits the results of `output`, with those that it inherited itself, in place of any
+    /// inherited so far. Steps read them as `#[latest]`. Pass a clone to keep the output.
+    #[must_use]
+    pub fn inherit(mut self, output: Output) -> Self {
+        // Letting go first leaves the output as the ledger's only owner, so it grows in place.
+        self.inherited = None;
+        self.inherited = Some(output.into_ledger());
+        self
+    }
+
+    /// The entry with this key, if it is a `T`.
+    pub fn get<T: Any>(&self, key: &str) -> Option<&T> {
+        self.entry(key)?.get()
+    }
+
+    /// The entry with this key, if it is a `String` or a `&'static str`.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        self.get::<&str>(key).copied().or_else(|| self.get::<String>(key).map(String::as_str))
+    }
+
+    /// Whether there is an entry with this key.
+    pub fn contains(&self, key: &str) -> bool {
+        self.entry(key).is_some()
+    }
+
+    /// The keys, in the order in which they were set.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.entries.iter().map(|(key, _)| key.as_str())
+    }
+
+    pub(crate) fn entry(&self, key: &str) -> Option<&Value> {
+        self.entries.iter().find(|(other, _)| other == key).map(|(_, value)| value)
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Context")
+            .field("keys", &Vec::from_iter(self.keys()))
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,288 @@
+//! Counts and timings. Each thread writes a shard of its own, and a reader adds the shards up.
+
+#[cfg(feature = "prometheus")]
+pub(crate) mod prometheus;
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::sync::atomic::{
+    AtomicBool, AtomicU64,
+    Ordering::{Acquire, Relaxed, Release},
+};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use foldhash::fast::RandomState;
+use thread_local::ThreadLocal;
+
+use crate::build::plan::{Node, Plan};
+use crate::time::lock;
+use crate::{ErrorKind, Tags};
+
+/// The row that counts whole runs. A component's row is its index plus one.
+pub(crate) const RUN: usize = 0;
+
+/// The upper bounds of the histogram's buckets in microseconds. One more bucket has no bound.
+pub(crate) const BOUNDS: [u64; 22] = [
+    1,
+    5,
+    25,
+    100,
+    250,
+    500,
+    1_000,
+    2_500,
+    5_000,
+    10_000,
+    25_000,
+    50_000,
+    100_000,
+    250_000,
+    500_000,
+    1_000_000,
+    2_500_000,
+    5_000_000,
+    10_000_000,
+    30_000_000,
+    60_000_000,
+    300_000_000,
+];
+
+/// The counts of one component, or of whole runs.
+#[derive(Clone, Default)]
+#[repr(C)]
+pub(crate) struct Row<N = u64> {
+    // First, so that a quick call touches one cache line.
+    pub success: N,
+    pub nanos: N,
+    pub buckets: [N; BOUNDS.len() + 1],
+    pub errors: [N; ErrorKind::ALL.len()],
+}
+
+impl Row {
+    pub fn failure(&self) -> u64 {
+        self.errors.iter().sum()
+    }
+
+    fn add(&mut self, shard: &Row<Count>) {
+        self.success += shard.success.get();
+        self.nanos = self.nanos.wrapping_add(shard.nanos.get());
+        let sums = self.buckets.iter_mut().chain(&mut self.errors);
+        sums.zip(shard.buckets.iter().chain(&shard.errors)).for_each(|(sum, n)| *sum += n.get());
+    }
+}
+
+/// A number that one thread writes and any may read, so adding needs no locked instruction.
+#[derive(Default)]
+struct Count(AtomicU64);
+
+impl Count {
+    #[inline]
+    fn get(&self) -> u64 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline]
+    fn add(&self, n: u64) {
+        self.0.store(self.get().wrapping_add(n), Relaxed);
+    }
+}
+
+struct Shard {
+    rows: Box<[Row<Count>]>,
+    results: Box<[Count]>,
+}
+
+/// The counts of the runs with one set of tags.
+pub(crate) struct Series {
+    pub tags: Tags,
+    shards: ThreadLocal<Shard>,
+}
+
+/// The sums of some series.
+pub(crate) struct Totals {
+    pub rows: Vec<Row>,
+    /// By the plan's products.
+    pub results: Vec<u64>,
+}
+
+impl Totals {
+    /// How many results a step made, by the name of their type.
+    pub fn results_of(&self, plan: &Plan, node: &Node) -> BTreeMap<String, u64> {
+        let mut counts = BTreeMap::new();
+        for product in node.products.clone() {
+            let name = plan.products[product].type_name.to_string();
+            *counts.entry(name).or_default() += self.results[product];
+        }
+        counts
+    }
+}
+
+/// The counts of one pipeline.
+pub(crate) struct Counters {
+    rows: usize,
+    products: usize,
+    clock: OnceLock<quanta::Clock>,
+    untagged: Arc<Series>,
+    overflow: Arc<Series>,
+    /// An open-addressed table that only grows, so that finding a series writes nothing.
+    tagged: Box<[OnceLock<Arc<Series>>]>,
+    hasher: RandomState,
+    places_left: Mutex<usize>,
+    overflowed: AtomicBool,
+}
+
+impl Counters {
+    pub fn new(components: usize, products: usize, most_tag_sets: Option<usize>) -> Self {
+        Self {
+            rows: components + 1,
+            products,
+            clock: OnceLock::new(),
+            untagged: Series::new(Tags::new()),
+            overflow: Series::new(Tags::new().with("overflow", "true")),
+            tagged: (0..most_tag_sets.map_or(0, |most| most * 2 + 1))
+                .map(|_| OnceLock::new())
+                .collect(),
+            hasher: RandomState::default(),
+            places_left: most_tag_sets.unwrap_or(0).into(),
+            overflowed: false.into(),
+        }
+    }
+
+    pub fn start_timing(&self) {
+        self.clock.get_or_init(quanta::Clock::new);
+    }
+
+    #[inline]
+    pub fn meter(&self) -> Meter<'_> {
+        let (series, clock) = (&self.untagged, self.clock.get());
+        let last = clock.map_or(0, quanta::Clock::raw);
+        Meter { counters: self, series, shard: self.shard(series), clock, last }
+    }
+
+    #[inline]
+    fn shard<'a>(&self, series: &'a Series) -> &'a Shard {
+        series.shards.get_or(|| Shard {
+            rows: (0..self.rows).map(|_| Row::default()).collect(),
+            results: (0..self.products).map(|_| Count::default()).collect(),
+        })
+    }
+
+    pub fn series_for(&self, tags: &Tags, pipeline: &str) -> &Arc<Series> {
+        if tags.is_empty() {
+            return &self.untagged;
+        }
+        let start = self.hasher.hash_one(tags) as usize % self.tagged.len();
+        let find = || {
+            let mut cells = self.tagged[start..].iter().chain(&self.tagged[..start]);
+            cells.find(|cell| cell.get().is_none_or(|series| series.tags == *tags))
+        };
+        // Read before the search: once it is set, the table is complete.
+        let full = self.overflowed.load(Acquire);
+        match find().and_then(OnceLock::get) {
+            Some(series) => return series,
+            None if full => return &self.overflow,
+            None => {}
+        }
+        let mut places_left = lock(&self.places_left);
+        if let Some(cell) = find().filter(|cell| cell.get().is_some() || *places_left > 0) {
+            return cell.get_or_init(|| {
+                *places_left -= 1;
+                Series::new(tags.clone())
+            });
+        }
+        if !self.overflowed.swap(true, Release) {
+            tracing::warn!(
+                target: "weirline",
+                pipeline,
+                "the tag resolver gave more than {} sets of tags; further ones are counted under \
+                 overflow=\"true\". Use tags with fewer values, or raise `most_tag_sets`",
+                self.tagged.len() / 2
+            );
+        }
+        &self.overflow
+    }
+
+    pub fn all_series(&self) -> impl Iterator<Item = &Series> {
+        let overflow = self.overflowed.load(Relaxed).then_some(&self.overflow);
+        let tagged = self.tagged.iter().filter_map(OnceLock::get);
+        [&self.untagged].into_iter().chain(tagged).chain(overflow).map(|series| &**series)
+    }
+
+    pub fn totals<'a>(&self, series: impl IntoIterator<Item = &'a Series>) -> Totals {
+        let (mut rows, mut results) = (vec![Row::default(); self.rows], vec![0; self.products]);
+        for shard in series.into_iter().flat_map(|series| &series.shards) {
+            rows.iter_mut().zip(&shard.rows).for_each(|(sum, row)| sum.add(row));
+            results.iter_mut().zip(&shard.results).for_each(|(sum, n)| *sum += n.get());
+        }
+        Totals { rows, results }
+    }
+}
+
+impl Series {
+    fn new(tags: Tags) -> Arc<Self> {
+        Arc::new(Self { tags, shards: ThreadLocal::new() })
+    }
+}
+
+/// Counts for one run. One reading of the clock ends a call and starts the next.
+pub(crate) struct Meter<'a> {
+    counters: &'a Counters,
+    series: &'a Arc<Series>,
+    shard: &'a Shard,
+    clock: Option<&'a quanta::Clock>,
+    last: u64,
+}
+
+impl<'a> Meter<'a> {
+    pub fn series(&self) -> &'a Arc<Series> {
+        self.series
+    }
+
+    pub fn switch(&mut self, series: &'a Arc<Series>) {
+        self.series = series;
+        self.resume();
+    }
+
+    /// Must follow each await, after which the run may be on another thread.
+    #[inline]
+    pub fn resume(&mut self) {
+        self.shard = self.counters.shard(self.series);
+    }
+
+    /// The last reading of the clock.
+    #[inline]
+    pub fn reading(&self) -> u64 {
+        self.last
+    }
+
+    /// Reads the clock, and gives the reading before.
+    #[inline]
+    pub fn lap(&mut self) -> u64 {
+        std::mem::replace(&mut self.last, self.clock.map_or(0, quanta::Clock::raw))
+    }
+
+    /// Counts a call that ends now.
+    #[inline]
+    pub fn count(&mut self, node: &Node, failure: Option<ErrorKind>) {
+        let started = self.lap();
+        self.count_since(node.index + 1, started, failure);
+    }
+
+    /// Counts what lasted from `started` to the last reading.
+    #[inline]
+    pub fn count_since(&mut self, row: usize, started: u64, failure: Option<ErrorKind>) {
+        let row = &self.shard.rows[row];
+        failure.map_or(&row.success, |kind| &row.errors[kind as usize]).add(1);
+        if let Some(clock) = self.clock {
+            let nanos = clock.delta_as_nanos(started, self.last);
+            let bucket = BOUNDS.iter().position(|micros| nanos <= micros * 1000);
+            row.nanos.add(nanos);
+            row.buckets[bucket.unwrap_or(BOUNDS.len())].add(1);
+        }
+    }
+
+    #[inline]
+    pub fn count_result(&self, product: usize) {
+        self.shard.results[product].add(1);
+    }
+}

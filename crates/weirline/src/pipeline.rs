@@ -1,0 +1,197 @@
+//! A built pipeline, as its users hold it.
+
+use std::any::Any;
+use std::fmt;
+use std::marker::PhantomData;
+use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use thread_local::ThreadLocal;
+
+use crate::build::plan::{Plan, ThreadPlan};
+use crate::run::Runner;
+use crate::run::close::close;
+use crate::time::{Mode, Timer, block_on, later};
+use crate::value::Value;
+use crate::{Builder, CloseReport, Context, Description, Error, ErrorKind, Output, Result};
+
+pub(crate) type Factory<O> = Arc<dyn Fn(Output) -> Result<O> + Send + Sync>;
+
+/// How long a pipeline that is dropped without `close` waits for its background sinks.
+const CLOSE_ON_DROP: Duration = Duration::from_secs(30);
+
+/// Takes an `I` through an initializer, steps and sinks, and returns an `O`. It is built once and
+/// run from any number of threads. A clone is the same pipeline.
+pub struct Pipeline<I, O = Output> {
+    any: AnyPipeline,
+    factory: Factory<O>,
+    input: PhantomData<fn(I)>,
+}
+
+/// A pipeline of any input and output, for what only describes or closes it.
+#[derive(Clone)]
+pub struct AnyPipeline(Arc<Shared>);
+
+struct Shared {
+    plan: Arc<Plan>,
+    of_thread: ThreadLocal<Arc<ThreadPlan>>,
+}
+
+impl<I: Any + Send + Sync> Pipeline<I> {
+    /// Starts a pipeline. The id names it in tags, metrics, logs and errors.
+    pub fn builder(id: impl AsRef<str>) -> Builder<I> {
+        Builder::new(id.as_ref())
+    }
+}
+
+impl<I: Any + Send + Sync, O> Pipeline<I, O> {
+    pub(crate) fn new(plan: Plan, factory: Factory<O>) -> Self {
+        let shared = Shared { plan: Arc::new(plan), of_thread: ThreadLocal::new() };
+        Self { any: AnyPipeline(Arc::new(shared)), factory, input: PhantomData }
+    }
+
+    /// Runs the pipeline on this thread, with no async runtime.
+    ///
+    /// # Errors
+    ///
+    /// The error that ended the run, if no handler recovered. A pipeline with an async component
+    /// is refused.
+    pub fn run(&self, input: I) -> Result<O> {
+        self.run_with(input, Context::new())
+    }
+
+    /// Like [`run`](Self::run), with a context.
+    pub fn run_with(&self, input: I, context: Context) -> Result<O> {
+        self.block_on(self.execute(Value::new(input), context, Mode::Blocking))
+    }
+
+    /// Runs the pipeline as a future. Dropping the future cancels the run.
+    pub fn run_async(&self, input: I) -> impl Future<Output = Result<O>> + Send {
+        self.run_async_with(input, Context::new())
+    }
+
+    /// Like [`run_async`](Self::run_async), with a context.
+    pub fn run_async_with(
+        &self,
+        input: I,
+        context: Context,
+    ) -> impl Future<Output = Result<O>> + Send {
+        self.execute(Value::new(input), context, Mode::Async)
+    }
+
+    #[inline]
+    pub(crate) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        block_on(self.any.plan().clock.as_ref(), pin!(future))
+    }
+
+    pub(crate) async fn execute(&self, input: Value, context: Context, mode: Mode) -> Result<O> {
+        let Shared { plan, of_thread } = &*self.any.0;
+        if plan.closed.load(Relaxed) || (mode == Mode::Blocking && plan.first_async.is_some()) {
+            return Err(refusal(plan));
+        }
+        let plan = of_thread.get_or(|| Arc::new(ThreadPlan(plan.clone())));
+        Runner::new(plan, input, context, mode).run(&*self.factory).await
+    }
+}
+
+#[cold]
+fn refusal(plan: &Plan) -> Error {
+    match &plan.first_async {
+        Some(what) if !plan.closed.load(Relaxed) => Error::wiring(format!(
+            "pipeline `{}` cannot be called with `run`, because {what} is async; use `run_async`",
+            plan.id
+        )),
+        _ => Error::of_kind(ErrorKind::Closed, format!("pipeline `{}` is closed", plan.id)),
+    }
+}
+
+impl AnyPipeline {
+    pub(crate) fn plan(&self) -> &Plan {
+        &self.0.plan
+    }
+
+    /// The pipeline's id.
+    pub fn id(&self) -> &str {
+        &self.plan().id
+    }
+
+    /// The components and their modifiers as data, with their counts and timings so far.
+    pub fn describe(&self) -> Description {
+        Description::of(self.plan())
+    }
+
+    /// From now on measures how long runs and calls take, as [`Builder::timed`] does.
+    pub fn start_timing(&self) {
+        self.plan().metrics.start_timing();
+    }
+
+    /// Refuses new runs, waits up to `limit` for the background sinks, then calls the on-close
+    /// handlers, once. A pipeline inside others closes with the last of them.
+    pub fn close(&self, limit: Duration) -> CloseReport {
+        close_blocking(self.plan(), limit)
+    }
+
+    /// Like [`close`](Self::close), for async callers.
+    pub async fn close_async(&self, limit: Duration) -> CloseReport {
+        let timer = Timer { mode: Mode::Async, clock: None };
+        close(self.plan(), timer, later(timer.now(), limit)).await
+    }
+}
+
+// The sinks run on other threads, so this waits in real time, whatever the pipeline's clock.
+fn close_blocking(plan: &Plan, limit: Duration) -> CloseReport {
+    let timer = Timer { mode: Mode::Blocking, clock: None };
+    block_on(None, pin!(close(plan, timer, later(timer.now(), limit))))
+}
+
+/// A program that ends without `close` would otherwise lose what its background sinks have queued.
+impl Drop for Shared {
+    fn drop(&mut self) {
+        let plan = &self.plan;
+        if plan.closed.load(Relaxed) {
+            return;
+        }
+        if !plan.closes_async {
+            let _ = close_blocking(plan, CLOSE_ON_DROP);
+        } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+            // Blocking here could stop the very thread that the sinks need.
+            let (plan, timer) = (plan.clone(), Timer { mode: Mode::Async, clock: None });
+            runtime
+                .spawn(async move { close(&plan, timer, later(timer.now(), CLOSE_ON_DROP)).await });
+        }
+    }
+}
+
+impl<I, O> std::ops::Deref for Pipeline<I, O> {
+    type Target = AnyPipeline;
+
+    fn deref(&self) -> &AnyPipeline {
+        &self.any
+    }
+}
+
+impl<I, O> From<&Pipeline<I, O>> for AnyPipeline {
+    fn from(pipeline: &Pipeline<I, O>) -> Self {
+        pipeline.any.clone()
+    }
+}
+
+impl<I, O> Clone for Pipeline<I, O> {
+    fn clone(&self) -> Self {
+        Self { any: self.any.clone(), factory: self.factory.clone(), input: PhantomData }
+    }
+}
+
+impl<I, O> fmt::Debug for Pipeline<I, O> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.any.fmt(f)
+    }
+}
+
+impl fmt::Debug for AnyPipeline {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline").field("id", &self.id()).finish_non_exhaustive()
+    }
+}

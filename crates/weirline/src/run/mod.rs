@@ -1,0 +1,183 @@
+//! The control flow of a run, written once: a blocking run polls the same future as an async one.
+
+pub(crate) mod background;
+pub(crate) mod close;
+pub(crate) mod failure;
+pub(crate) mod objects;
+mod pool;
+mod steps;
+
+use std::sync::Arc;
+
+use self::objects::Objects;
+use crate::build::plan::{Node, Plan, ThreadPlan};
+use crate::component::call::Notes;
+use crate::error::guarded;
+use crate::metrics::{Meter, RUN};
+use crate::results::store::Store;
+use crate::time::Mode;
+use crate::value::Value;
+use crate::wrapper::{Next, Reply};
+use crate::{Batch, Call, Context, Error, ErrorKind, Output, PipelineTag, Result};
+
+pub(crate) struct Runner<'p> {
+    plan: &'p Plan,
+    output: Output,
+    meter: Meter<'p>,
+    mode: Mode,
+}
+
+/// Calls a component and waits for it if need be. A macro, because a future that is ready at
+/// once would still cost every blocking call its state.
+macro_rules! outcome {
+    ($runner:expr, $call:expr) => {
+        match Next::start(&$call) {
+            Reply::Ready(outcome) => outcome,
+            later => {
+                let outcome = later.await;
+                $runner.meter.resume();
+                outcome
+            }
+        }
+    };
+}
+use outcome;
+
+impl<'p> Runner<'p> {
+    #[inline]
+    pub fn new(plan: &'p Arc<ThreadPlan>, input: Value, context: Context, mode: Mode) -> Self {
+        let output = Output::new(PipelineTag::new(plan.clone()), input, context);
+        Self { plan: &plan.0, output, meter: plan.0.metrics.meter(), mode }
+    }
+
+    pub async fn run<O>(mut self, factory: &(dyn Fn(Output) -> Result<O> + Sync)) -> Result<O> {
+        let started = self.meter.reading();
+        let phases = self.phases().await;
+        let Self { plan, output, mut meter, mode } = self;
+        let make = |output| guarded(|| factory(output)).flatten();
+        match phases {
+            Ok(()) => {
+                let made = make(output);
+                meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
+                made
+            }
+            Err(error) => {
+                meter.lap();
+                meter.count_since(RUN, started, Some(error.kind()));
+                make(Box::pin(failure::handle(plan, error, output, mode)).await?)
+            }
+        }
+    }
+
+    async fn phases(&mut self) -> Result<()> {
+        self.resolve()?;
+        if let Some(node) = self.plan.initializer() {
+            let notes = Notes::default();
+            let call = Call::new(&self.output, node, &notes, self.mode);
+            let payload = outcome!(self, call).or_else(|error| recover(&call, error));
+            let payload = payload.and_then(|batch| only_payload(&call, batch));
+            let initialized = payload.and_then(|payload| self.index(Some(payload)));
+            self.meter.count(node, initialized.as_ref().err().map(Error::kind));
+            initialized?;
+        } else {
+            self.index(None)?;
+        }
+        if self.steps().await? == steps::Sinks::Skipped {
+            return Ok(());
+        }
+        for node in self.plan.sinks() {
+            let notes = Notes::default();
+            let call = Call::new(&self.output, node, &notes, self.mode);
+            if node.background {
+                let queued = Box::pin(background::enqueue(call, self.meter.series())).await;
+                self.meter.resume();
+                self.meter.lap();
+                queued?;
+            } else {
+                let outcome = outcome!(self, call);
+                settle_sink(&call, outcome, &mut self.meter)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the resolvers for the run's author and tags.
+    #[inline]
+    fn resolve(&mut self) -> Result<()> {
+        let failed = |what| move |error: Error| error.context(what);
+        if let Some(resolver) = &self.plan.author_resolver {
+            let run = self.output.run_mut();
+            let author = guarded(|| resolver(&run.input, &run.context));
+            run.tag.author = author.map_err(failed("the author resolver"))?;
+        }
+        if let Some(resolver) = &self.plan.tag_resolver {
+            let run = self.output.run_mut();
+            let tags = guarded(|| resolver(&run.input, &run.context));
+            run.tags = tags.map_err(failed("the tag resolver"))?.unwrap_or_default();
+            self.meter.switch(self.plan.metrics.series_for(&run.tags, &self.plan.id));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn index(&mut self, payload: Option<Value>) -> Result<()> {
+        let (plan, run) = (self.plan, self.output.run_mut());
+        run.objects = if plan.indexers.is_empty() {
+            Objects::Payload
+        } else {
+            let payload = payload.as_ref().unwrap_or(&run.input).as_any();
+            let objects = guarded(|| Objects::index(&plan.indexers, payload)).flatten();
+            objects.map_err(|error| error.context("indexing failed"))?
+        };
+        run.payload = payload;
+        let objects = run.objects.len() as usize;
+        // Enough for the usual result a call, but not a vast table for steps that rarely run.
+        let expected = objects.saturating_mul(plan.steps().len()).min(objects.max(1 << 20) * 8);
+        run.store = Store::new(plan.slots.len(), objects, expected);
+        Ok(())
+    }
+}
+
+/// Tries the component's handlers in order, until one recovers.
+#[cold]
+fn recover(call: &Call<'_>, error: Error) -> Result<Batch> {
+    let mut error = call.locate(error);
+    for handler in &call.node.handlers {
+        match guarded(|| (handler.handle)(error, call)).flatten() {
+            Ok(batch) => return Ok(batch),
+            Err(next) => error = call.locate(next),
+        }
+    }
+    Err(error)
+}
+
+fn only_payload(call: &Call<'_>, batch: Batch) -> Result<Value> {
+    let wanted = call.pipeline_tag().plan().payload;
+    let mut items = batch.items();
+    match (items.next(), items.next()) {
+        (Some((payload, _)), None) if payload.type_id() == wanted.id => Ok(payload.clone()),
+        _ => Err(call.locate(Error::wiring(format!(
+            "it gave {batch:?} as the payload; give `Batch::of` one `{wanted}`"
+        )))),
+    }
+}
+
+#[inline]
+fn settle_sink(call: &Call<'_>, outcome: Result<Batch>, meter: &mut Meter<'_>) -> Result<()> {
+    let failure: Option<ErrorKind> = outcome.as_ref().err().map(Error::kind);
+    let settled = outcome.or_else(|error| recover(call, error));
+    meter.count(call.node, failure);
+    settled.map(drop)
+}
+
+impl Node {
+    /// Whether the step's conditions hold for this call.
+    #[inline]
+    fn admits(&self, call: &Call<'_>) -> Result<bool> {
+        if self.conditions.is_empty() {
+            return Ok(true);
+        }
+        guarded(|| self.conditions.iter().all(|condition| (condition.holds)(call)))
+            .map_err(|error| error.context("its condition"))
+    }
+}

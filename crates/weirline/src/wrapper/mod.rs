@@ -1,0 +1,98 @@
+//! Code that runs around a component, and may call it again or not at all.
+//!
+//! One wrapper serves blocking and async components, because it answers with a [`Reply`]: an
+//! outcome that is ready, or one to wait for.
+//!
+//! ```
+//! use weirline::prelude::*;
+//! use weirline::wrapper::{Reply, around};
+//!
+//! let twice = around("twice", |next| {
+//!     Reply::later(async move {
+//!         match next.run().await {
+//!             Ok(batch) => Ok(batch),
+//!             Err(_) => next.run().await,
+//!         }
+//!     })
+//! });
+//! let flaky = step_fn!(|call: &Call| if call.attempt() < 2 { Err("busy") } else { Ok(7_u8) });
+//! let pipeline = Pipeline::builder("demo").step(flaky.wrap(twice)).build()?;
+//! assert_eq!(pipeline.run(())?.get::<u8>(), Some(&7));
+//! # Ok::<(), weirline::Error>(())
+//! ```
+
+mod next;
+mod reply;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+pub use next::Next;
+pub use reply::Reply;
+pub(crate) use reply::{BoxFuture, guarded_future};
+
+use crate::value::Type;
+
+/// Runs around a component. Of several wrappers, the last one added is the outermost.
+pub trait Wrapper: Send + Sync + 'static {
+    /// Answers one call, by running `next` any number of times.
+    fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a>;
+
+    /// What `describe` and the metrics show of this wrapper.
+    fn describe(&self) -> WrapperDescription {
+        WrapperDescription::new(Type::of::<Self>().to_string())
+    }
+}
+
+impl<W: Wrapper + ?Sized> Wrapper for Arc<W> {
+    fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a> {
+        (**self).call(next)
+    }
+
+    fn describe(&self) -> WrapperDescription {
+        (**self).describe()
+    }
+}
+
+/// A wrapper as data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct WrapperDescription {
+    /// What kind of wrapper it is, such as `retry`.
+    pub name: String,
+    /// Its settings, in a few words.
+    pub settings: String,
+    /// The state that it is in, if it has any.
+    pub state: Option<&'static str>,
+    /// How often each of its events happened.
+    pub events: BTreeMap<&'static str, u64>,
+}
+
+impl WrapperDescription {
+    /// A description with only a name.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), ..Self::default() }
+    }
+}
+
+/// Makes a wrapper of a closure.
+pub fn around<F>(name: impl Into<String>, wrapper: F) -> impl Wrapper
+where
+    F: for<'a> Fn(Next<'a>) -> Reply<'a> + Send + Sync + 'static,
+{
+    struct Around<F>(String, F);
+
+    impl<F: for<'a> Fn(Next<'a>) -> Reply<'a> + Send + Sync + 'static> Wrapper for Around<F> {
+        fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a> {
+            (self.1)(next)
+        }
+
+        fn describe(&self) -> WrapperDescription {
+            WrapperDescription::new(&self.0)
+        }
+    }
+
+    Around(name.into(), wrapper)
+}
