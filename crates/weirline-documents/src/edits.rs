@@ -183,6 +183,14 @@ impl<'a> Editor<'a> {
     /// If one of those is something else, which setting the field would destroy.
     #[inline]
     pub fn set(&mut self, path: &FieldPath, value: Value<'_>) -> Result<(), StageError> {
+        if path.is_nested() {
+            self.check_parents(path)?;
+        }
+        self.made.edits.push(Edit { path: path.clone(), value: Some(value.into_owned()) });
+        Ok(())
+    }
+
+    fn check_parents(&self, path: &FieldPath) -> Result<(), StageError> {
         for parent in path.parents() {
             if let (Some(json), _) = self.view().locate(&parent)
                 && !json.starts_with(['{', 'n'])
@@ -195,7 +203,6 @@ impl<'a> Editor<'a> {
                 .into());
             }
         }
-        self.made.edits.push(Edit { path: path.clone(), value: Some(value.into_owned()) });
         Ok(())
     }
 

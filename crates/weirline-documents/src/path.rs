@@ -72,6 +72,11 @@ impl FieldPath {
         Keys { first: Key { tag: self.first_tag, text: first }, rest: rest.get(1..) }
     }
 
+    #[inline]
+    pub(crate) fn is_nested(&self) -> bool {
+        self.keys.len() > self.first_len as usize
+    }
+
     /// The paths of the objects around this field, outermost first.
     pub(crate) fn parents(&self) -> impl Iterator<Item = Self> {
         let from = self.first_len as usize;

@@ -1,8 +1,11 @@
-//! Runs the stages of a pipeline on a document.
+//! Runs stages on a document, each as a step of the engine.
 
-use std::sync::Mutex;
+use std::fmt;
+use std::sync::Arc;
 
 use serde::Deserialize;
+use smallvec::SmallVec;
+use weirline::{Batch, Call, Component, Error, Output, Pipeline, Results, Step, Strategy};
 
 use crate::file::Secrets;
 use crate::registry::Run;
@@ -19,7 +22,7 @@ pub(crate) struct StageSpec {
 }
 
 /// What becomes of a document on which a stage fails.
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum OnError {
     #[default]
@@ -30,7 +33,8 @@ pub(crate) enum OnError {
 
 /// The stages of a pipeline file, ready to run on any number of threads.
 pub struct DocumentPipeline {
-    stages: Vec<(StageSpec, Mutex<StageCounts>)>,
+    engine: Pipeline<Document>,
+    stages: Vec<Arc<StageSpec>>,
 }
 
 /// What became of a document.
@@ -53,13 +57,23 @@ pub enum Fate {
 }
 
 /// A document that passed every stage.
-#[derive(Debug)]
-pub struct Processed(Document, Vec<Edits>);
+pub struct Processed(Output);
 
 impl Processed {
     /// Appends the document as one line of JSON, without a line break.
     pub fn write(&self, out: &mut Vec<u8>) {
-        View::new(&self.0, &self.1.iter().collect::<Vec<_>>()).write(out);
+        with_view(self.0.input(), self.0.results(), |view| view.write(out));
+    }
+
+    /// The result of each stage that changed the document, in order.
+    pub fn edits(&self) -> impl DoubleEndedIterator<Item = &Edits> {
+        self.0.results().all()
+    }
+}
+
+impl fmt::Debug for Processed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.edits()).finish()
     }
 }
 
@@ -84,72 +98,126 @@ pub struct StageCounts {
     pub skipped: u64,
 }
 
+// Beside `Edits`, the results that a stage's step can have. The engine counts results by type.
+
+/// Its `from` was missing.
+struct Missing;
+
+/// The stage with this id discarded the document.
+struct Discarded(String);
+
+/// It failed, and `on_error` kept the document from being rejected.
+struct Recovered;
+
 impl DocumentPipeline {
-    pub(crate) fn new(_: &str, stages: Vec<StageSpec>) -> Result<Self, String> {
-        let counts = |stage: &StageSpec| {
-            Mutex::new(StageCounts {
-                id: stage.id.clone(),
-                kind: stage.kind.clone(),
-                ..Default::default()
-            })
-        };
-        Ok(Self {
-            stages: stages
-                .into_iter()
-                .map(|stage| (counts(&stage), stage))
-                .map(|(a, b)| (b, a))
-                .collect(),
-        })
+    pub(crate) fn new(name: &str, stages: Vec<StageSpec>) -> weirline::Result<Self> {
+        let stages: Vec<_> = stages.into_iter().map(Arc::new).collect();
+        let builder = Pipeline::<Document>::builder(name);
+        let engine = stages.iter().fold(builder, |builder, stage| builder.step(step(stage)));
+        Ok(Self { engine: engine.build()?, stages })
     }
 
     /// Runs the stages on one document.
     pub fn process(&self, document: Document) -> Fate {
-        let mut made = Vec::new();
-        for (stage, counts) in &self.stages {
-            let layers: Vec<_> = made.iter().collect();
-            let view = View::new(&document, &layers);
-            if stage.when.as_ref().is_some_and(|when| !when.holds(&view)) {
-                continue;
-            }
-            let may_discard = document.action() != Action::Delete
-                || stage.when.as_ref().is_some_and(Query::names_action);
-            let mut editor = Editor::new(&stage.id, view);
-            let outcome = (stage.run)(&mut editor);
-            let mut counts = counts.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-            counts.ran += 1;
-            match (outcome, stage.on_error) {
-                (Ok(Outcome::Done), _) => {
-                    let edits = editor.finish();
-                    counts.changed += u64::from(edits.is_some());
-                    made.extend(edits);
-                }
-                (Ok(Outcome::Missing), _) => counts.missing += 1,
-                (Ok(Outcome::Discard), _) | (Err(_), OnError::Discard) => {
-                    if may_discard {
-                        counts.discarded += 1;
-                        return Fate::Discarded { stage: stage.id.as_str().into() };
-                    }
-                }
-                (Err(_), OnError::Skip) => counts.skipped += 1,
-                (Err(error), OnError::Reject) => {
-                    counts.failed += 1;
-                    return Fate::Rejected {
-                        stage: stage.id.clone(),
-                        cause: stage.secrets.redact(&error.to_string()),
-                    };
-                }
+        match self.engine.run(document) {
+            Ok(output) => match output.get() {
+                Some(Discarded(stage)) => Fate::Discarded { stage: stage.clone() },
+                None => Fate::Kept(Processed(output)),
+            },
+            Err(error) => {
+                let id = error.component().unwrap_or_default();
+                let cause = match self.stages.iter().find(|stage| stage.id == id) {
+                    Some(stage) => stage.secrets.redact(&error.cause()),
+                    None => error.cause(),
+                };
+                Fate::Rejected { stage: id.to_owned(), cause }
             }
         }
-        Fate::Kept(Processed(document, made))
     }
 
     /// The counts so far of each stage, in order.
     pub fn stage_counts(&self) -> Vec<StageCounts> {
-        self.stages
-            .iter()
-            .map(|(_, counts)| {
-                counts.lock().unwrap_or_else(|poisoned| poisoned.into_inner()).clone()
-            })
-            .collect()
+        let steps = self.engine.describe().steps;
+        let counts = self.stages.iter().zip(steps).map(|(stage, step)| {
+            let made = |result: &str| step.results.get(result).copied().unwrap_or(0);
+            StageCounts {
+                id: stage.id.clone(),
+                kind: stage.kind.clone(),
+                ran: step.counts.total,
+                changed: made("Edits"),
+                missing: made("Missing"),
+                discarded: made("Discarded"),
+                failed: step.counts.failure.saturating_sub(made("Recovered")),
+                skipped: if stage.on_error == OnError::Skip { made("Recovered") } else { 0 },
+            }
+        });
+        counts.collect()
     }
+}
+
+fn step(stage: &Arc<StageSpec>) -> Step {
+    let (running, testing, recovering) = (stage.clone(), stage.clone(), stage.clone());
+    let step = Step::from_fn(move |call| running.call(call))
+        .with_id(&stage.id)
+        .makes::<Edits>()
+        .makes::<Missing>()
+        .makes::<Discarded>()
+        .makes::<Recovered>()
+        .on_error(move |error, call| recovering.recover(error, call))
+        .evaluator(|batch, _| match batch.has::<Discarded>() {
+            true => Strategy::Exit,
+            false => Strategy::Continue,
+        });
+    match stage.when {
+        Some(_) => step.when(move |call| testing.admits(call)),
+        None => step,
+    }
+}
+
+impl StageSpec {
+    fn admits(&self, call: &Call<'_>) -> bool {
+        let holds =
+            |when: &Query| with_view(call.input(), call.results(), |view| when.holds(&view));
+        self.when.as_ref().is_none_or(holds)
+    }
+
+    fn call(&self, call: &Call<'_>) -> weirline::Result<Batch> {
+        with_view(call.input(), call.results(), |view| {
+            let mut editor = Editor::new(&self.id, view);
+            Ok(match (self.run)(&mut editor).map_err(Error::new)? {
+                Outcome::Done => editor.finish().map_or_else(Batch::new, Batch::of),
+                Outcome::Missing => Batch::of(Missing),
+                Outcome::Discard if self.may_discard(call) => Batch::of(Discarded(self.id.clone())),
+                Outcome::Discard => Batch::new(),
+            })
+        })
+    }
+
+    fn recover(&self, error: Error, call: &Call<'_>) -> weirline::Result<Batch> {
+        match self.on_error {
+            OnError::Skip => Ok(Batch::of(Recovered)),
+            OnError::Discard if self.may_discard(call) => {
+                Ok(Batch::of(Recovered).with(Discarded(self.id.clone())))
+            }
+            OnError::Discard | OnError::Reject => Err(error),
+        }
+    }
+
+    /// A delete carries few fields, so a filter meant for whole documents must not swallow it.
+    fn may_discard(&self, call: &Call<'_>) -> bool {
+        call.input().map(Document::action) != Some(Action::Delete)
+            || self.when.as_ref().is_some_and(Query::names_action)
+    }
+}
+
+#[inline]
+fn with_view<T>(
+    document: Option<&Document>,
+    results: Results<'_>,
+    look: impl FnOnce(View<'_>) -> T,
+) -> T {
+    let document = document.expect("the input of a `Pipeline<Document>` is a document");
+    let mut layers = SmallVec::<[&Edits; 32]>::new();
+    results.all().for_each(|edits| layers.push(edits));
+    look(View::new(document, &layers))
 }

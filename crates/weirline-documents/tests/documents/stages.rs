@@ -1,4 +1,6 @@
-use weirline_documents::{Editor, FieldPath, Outcome, PipelineFile, Registry, Stage, StageError};
+use weirline_documents::{
+    Document, Editor, Fate, FieldPath, Outcome, PipelineFile, Registry, Stage, StageError,
+};
 
 use crate::{SECRET, fate, load, run};
 
@@ -110,6 +112,27 @@ impl Stage for Fragile {
 
 fn with_fragile(yaml: &str) -> Result<PipelineFile, weirline_documents::LoadError> {
     PipelineFile::parse(yaml, "own.yaml", &Registry::standard().with::<Fragile>("fragile"))
+}
+
+#[test]
+fn a_panic_in_a_stage_costs_one_document() {
+    let file = with_fragile("stages: [fragile: { field: a }]").unwrap();
+    assert_eq!(fate(&file, r#"{"a":1}"#), "rejected by fragile: panicked: it broke");
+    assert_eq!(fate(&file, "{}"), "{}");
+}
+
+#[test]
+fn edits_serialize_as_the_history_of_the_fields() {
+    let file = load("stages: [copy: { from: a, to: b.c }, remove: { fields: [a] }]");
+    let fate = file.pipeline().process(Document::parse(br#"{"a":1.50}"#).unwrap());
+    let Fate::Kept(document) = fate else { panic!("{fate:?}") };
+    assert_eq!(
+        serde_json::to_string(&document.edits().collect::<Vec<_>>()).unwrap(),
+        concat!(
+            r#"[{"stage":"copy","reads":["a"],"edits":[{"path":"b.c","value":1.50}]},"#,
+            r#"{"stage":"remove","reads":[],"edits":[{"path":"a"}]}]"#
+        )
+    );
 }
 
 #[test]
