@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use crate::path::Relation;
+use crate::path::{Keys, Relation};
 use crate::write::{Change, write_object, write_value};
 use crate::{Action, Document, FieldPath, StageError, Value, json};
 
@@ -118,7 +118,18 @@ impl<'a> View<'a> {
     }
 
     /// The field's JSON when it was last given whole, and how many edits inside it came later.
+    #[inline]
     fn locate(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
+        let keys = path.keys();
+        // Most fields are read before any stage has been near them.
+        let near = |edits: &[Edit]| edits.iter().any(|edit| edit.path.may_meet(path));
+        if near(self.pending) || self.layers.iter().any(|layer| near(&layer.edits)) {
+            return self.locate_edited(path);
+        }
+        (descend(self.document.field(keys.first), keys.rest()), 0)
+    }
+
+    fn locate_edited(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
         let keys = path.keys();
         let mut inside = 0;
         let whole = self.edits().rev().find_map(|edit| match edit.path.relation_to(path) {
@@ -129,12 +140,8 @@ impl<'a> View<'a> {
             }
             Relation::Apart => None,
         });
-        let (mut json, mut rest) =
-            whole.unwrap_or_else(|| (self.document.field(keys.first), keys.rest()));
-        while let (Some(object), Some(keys)) = (json, rest) {
-            (json, rest) = (json::find(object, keys.first), keys.rest());
-        }
-        (json, inside)
+        let (json, rest) = whole.unwrap_or_else(|| (self.document.field(keys.first), keys.rest()));
+        (descend(json, rest), inside)
     }
 
     /// `base` with the last `inside` edits inside `path` applied.
@@ -149,6 +156,14 @@ impl<'a> View<'a> {
         write_value(base, &changes, &mut json);
         Value::owned(CompactString::from_utf8_lossy(&json))
     }
+}
+
+#[inline]
+fn descend<'a>(mut json: Option<&'a str>, mut rest: Option<Keys<'_>>) -> Option<&'a str> {
+    while let (Some(object), Some(keys)) = (json, rest) {
+        (json, rest) = (json::find(object, keys.first), keys.rest());
+    }
+    json
 }
 
 /// A stage's way to read and change one document. It sees its own edits.
@@ -170,10 +185,9 @@ impl<'a> Editor<'a> {
     #[inline]
     pub fn get(&mut self, path: &FieldPath) -> Option<Value<'a>> {
         self.made.reads.push(path.clone());
-        let apart = |edit: &Edit| matches!(edit.path.relation_to(path), Relation::Apart);
-        match self.made.edits.iter().all(apart) {
-            true => self.earlier.get(path),
-            false => self.view().get(path).map(Value::into_owned),
+        match self.made.edits.iter().any(|edit| edit.path.may_meet(path)) {
+            false => self.earlier.get(path),
+            true => self.view().get(path).map(Value::into_owned),
         }
     }
 
@@ -181,7 +195,7 @@ impl<'a> Editor<'a> {
     ///
     /// # Errors
     /// If one of those is something else, which setting the field would destroy.
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, path: &FieldPath, value: Value<'_>) -> Result<(), StageError> {
         if path.is_nested() {
             self.check_parents(path)?;
@@ -215,9 +229,9 @@ impl<'a> Editor<'a> {
     }
 
     /// The stage's result, or `None` if it changed nothing.
-    #[inline]
+    #[inline(always)]
     pub fn finish(self) -> Option<Edits> {
-        (!self.made.edits.is_empty()).then_some(self.made)
+        if self.made.edits.is_empty() { None } else { Some(self.made) }
     }
 
     #[inline]

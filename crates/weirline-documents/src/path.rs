@@ -35,13 +35,16 @@ pub(crate) struct Keys<'a> {
 }
 
 impl<'a> Keys<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn rest(self) -> Option<Self> {
-        let keys = self.rest?;
-        Some(match keys.split_once(SEPARATOR) {
+        self.rest.map(Self::split)
+    }
+
+    fn split(keys: &'a str) -> Self {
+        match keys.split_once(SEPARATOR) {
             Some((first, rest)) => Self { first: Key::new(first), rest: Some(rest) },
             None => Self { first: Key::new(keys), rest: None },
-        })
+        }
     }
 }
 
@@ -84,14 +87,20 @@ impl FieldPath {
         ends.map(|(end, _)| Self { keys: self.keys[..end].into(), ..*self })
     }
 
+    /// False only if neither path can hold the other.
+    #[inline]
+    pub(crate) fn may_meet(&self, other: &Self) -> bool {
+        self.first_tag == other.first_tag
+    }
+
     #[inline]
     pub(crate) fn relation_to<'a>(&'a self, other: &'a Self) -> Relation<'a> {
-        if self.first_tag != other.first_tag {
+        if !self.may_meet(other) {
             return Relation::Apart;
         }
         let below = |outer: &Self, inner: &'a Self| {
             let rest = inner.keys.strip_prefix(outer.keys.as_str())?.strip_prefix(SEPARATOR)?;
-            Keys { rest: Some(rest), ..inner.keys() }.rest()
+            Some(Keys::split(rest))
         };
         if self.keys == other.keys {
             Relation::Holds(None)

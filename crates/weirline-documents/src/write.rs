@@ -104,7 +104,7 @@ pub(crate) fn write_object<'a>(
 }
 
 /// Folds one change into `fields`, which stay in the order in which they were set.
-#[inline]
+#[inline(always)]
 fn merge<'a>((keys, json): Change<'a>, fields: &mut SmallVec<[Field<'a>; 12]>, tags: &mut Tags) {
     let key = keys.first;
     let known = tags.may_hold(key.tag).then(|| fields.iter().position(|field| field.key == key));
@@ -135,7 +135,7 @@ fn merge<'a>((keys, json): Change<'a>, fields: &mut SmallVec<[Field<'a>; 12]>, t
 }
 
 impl Field<'_> {
-    #[inline]
+    #[inline(always)]
     fn write(&mut self, object: &str, members: &[Member], out: &mut Vec<u8>) {
         self.written = true;
         match self.state {

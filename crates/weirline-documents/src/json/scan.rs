@@ -139,7 +139,7 @@ pub(super) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
 
 /// The first quote, backslash or control character from `at` on, or the end.
 #[inline(always)]
-pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
+fn next_special(bytes: &[u8], mut at: usize) -> usize {
     while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk::<32>) {
         let chunk = u8x32::from_array(*chunk);
         let special = chunk.simd_eq(u8x32::splat(b'"'))

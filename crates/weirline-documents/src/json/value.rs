@@ -8,8 +8,6 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
-use super::scan::next_special;
-
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
 pub(crate) const RAW_JSON: &str = "$weirline::Value";
 
@@ -111,23 +109,25 @@ impl<'a> Value<'a> {
 /// `text` as a JSON string.
 #[inline]
 pub(crate) fn quote(text: &str) -> CompactString {
-    if next_special(text.as_bytes(), 0) < text.len() {
+    // Without an early exit, this loop is vectorized.
+    let special = |byte| (byte == b'"') | (byte == b'\\') | (byte < 0x20);
+    if text.bytes().fold(false, |any, byte| any | special(byte)) {
         return serde_json::Value::from(text).to_string().into();
     }
-    let mut json = CompactString::with_capacity(text.len() + 2);
+    let mut json = String::with_capacity(text.len() + 2);
     json.push('"');
     json.push_str(text);
     json.push('"');
-    json
+    CompactString::from_string_buffer(json)
 }
 
 /// The content of a valid JSON string.
 #[inline]
 pub(crate) fn unquote(json: &str) -> Cow<'_, str> {
     let content = &json[1..json.len() - 1];
-    match memchr::memchr(b'\\', content.as_bytes()) {
-        None => Cow::Borrowed(content),
-        Some(_) => serde_json::from_str(json).map_or(Cow::Borrowed(content), Cow::Owned),
+    match content.bytes().fold(false, |any, byte| any | (byte == b'\\')) {
+        false => Cow::Borrowed(content),
+        true => serde_json::from_str(json).map_or(Cow::Borrowed(content), Cow::Owned),
     }
 }
 

@@ -16,15 +16,26 @@ pub(crate) struct Key<'a> {
 impl<'a> Key<'a> {
     #[inline]
     pub fn new(text: &'a str) -> Self {
-        let bytes = text.as_bytes();
-        let ends = match (bytes.first_chunk::<4>(), bytes.last_chunk::<4>()) {
-            (Some(first), Some(last)) => {
-                u32::from_le_bytes(*first).wrapping_mul(31) ^ u32::from_le_bytes(*last)
-            }
-            _ => bytes.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)),
-        };
-        Self { tag: ends.wrapping_add(bytes.len() as u32).wrapping_mul(0x9E37_79B1), text }
+        Self { tag: tag(text.as_bytes()), text }
     }
+}
+
+#[inline(always)]
+fn tag(key: &[u8]) -> u32 {
+    let ends = match (key.first_chunk::<4>(), key.last_chunk::<4>()) {
+        (Some(first), Some(last)) => {
+            u32::from_le_bytes(*first).wrapping_mul(31) ^ u32::from_le_bytes(*last)
+        }
+        _ => key.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)),
+    };
+    ends.wrapping_add(key.len() as u32).wrapping_mul(0x9E37_79B1)
+}
+
+/// The canonical spelling of a quoted key that has escapes.
+#[cold]
+fn canonical(quoted: &str) -> Vec<u8> {
+    let quoted = quote(&unquote(quoted));
+    quoted.as_bytes()[1..quoted.len() - 1].to_vec()
 }
 
 /// Where one `"key": value` lies in the text of its object.
@@ -39,29 +50,28 @@ pub(crate) struct Member {
 }
 
 impl Member {
-    #[inline]
+    #[inline(always)]
     pub(super) fn new(
         object: &str,
         (start, key_end, escaped): (usize, usize, bool),
         (value_start, end): (usize, usize),
     ) -> Self {
-        let mut member = Self { start, key_end, value_start, end, tag: 0, escaped };
-        member.tag = member.with_key(object, |key| Key::new(key).tag);
-        member
+        let tag = match escaped {
+            true => tag(&canonical(&object[start..key_end])),
+            false => tag(&object.as_bytes()[start + 1..key_end - 1]),
+        };
+        Self { start, key_end, value_start, end, tag, escaped }
     }
 
-    #[inline]
-    fn with_key<T>(&self, object: &str, read: impl FnOnce(&str) -> T) -> T {
-        if self.escaped {
-            let canonical = quote(&unquote(self.quoted_key(object)));
-            return read(&canonical[1..canonical.len() - 1]);
-        }
-        read(&object[self.start + 1..self.key_end - 1])
-    }
-
-    #[inline]
+    #[inline(always)]
     pub fn has_key(&self, object: &str, key: Key<'_>) -> bool {
-        self.tag == key.tag && self.with_key(object, |own| own == key.text)
+        self.tag == key.tag
+            && match self.escaped {
+                true => canonical(self.quoted_key(object)) == key.text.as_bytes(),
+                false => {
+                    object.as_bytes()[self.start + 1..self.key_end - 1] == *key.text.as_bytes()
+                }
+            }
     }
 
     pub fn quoted_key<'a>(&self, object: &'a str) -> &'a str {

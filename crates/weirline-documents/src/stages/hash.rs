@@ -45,5 +45,9 @@ impl Stage for Hash {
 }
 
 fn digest<D: Digest>(text: &str) -> Result<Value<'static>, StageError> {
-    Ok(Value::text(base16ct::lower::encode_str(&D::digest(text), &mut [0; 128])?))
+    let digest = D::digest(text);
+    let mut buffer = [b'"'; 130];
+    let json = &mut buffer[..2 * digest.len() + 2];
+    base16ct::lower::encode(&digest, &mut json[1..])?;
+    Ok(Value::owned(str::from_utf8(json)?))
 }
