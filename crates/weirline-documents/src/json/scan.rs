@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use wide::u8x32;
+use wide::u8x16;
 
 use super::Member;
 
@@ -131,24 +131,46 @@ pub(super) fn byte(bytes: &[u8], at: usize) -> u8 {
 
 #[inline(always)]
 pub(super) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
-    while matches!(byte(bytes, at), b' ' | b'\t' | b'\n' | b'\r') {
+    while let Some(&byte) = bytes.get(at)
+        && byte <= b' '
+        && matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+    {
         at += 1;
     }
     at
 }
 
+/// A bit for each quote, backslash or control character.
+#[inline(always)]
+fn specials(chunk: &[u8; 16]) -> u32 {
+    let chunk = u8x16::from_array(*chunk);
+    let special = chunk.simd_eq(u8x16::splat(b'"'))
+        | chunk.simd_eq(u8x16::splat(b'\\'))
+        | chunk.min(u8x16::splat(0x1F)).simd_eq(chunk);
+    special.to_bitmask()
+}
+
 /// The first quote, backslash or control character from `at` on, or the end.
 #[inline(always)]
-fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(chunk) = bytes.get(at..).and_then(<[u8]>::first_chunk::<32>) {
-        let chunk = u8x32::from_array(*chunk);
-        let special = chunk.simd_eq(u8x32::splat(b'"'))
-            | chunk.simd_eq(u8x32::splat(b'\\'))
-            | chunk.min(u8x32::splat(0x1F)).simd_eq(chunk);
-        match special.to_bitmask() {
-            0 => at += 32,
+pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
+    let chunk = |at: usize| bytes.get(at..at + 16).and_then(<[u8]>::first_chunk);
+    // Most keys and many values end within 16 bytes; longer texts go on by 32.
+    while let Some(first) = chunk(at) {
+        match specials(first) {
+            0 => at += 16,
             mask => return at + mask.trailing_zeros() as usize,
         }
+        while let Some(([low, high], _)) = bytes.get(at..at + 32).map(<[u8]>::as_chunks) {
+            match specials(low) | specials(high) << 16 {
+                0 => at += 32,
+                mask => return at + mask.trailing_zeros() as usize,
+            }
+        }
+    }
+    // The last 16 bytes overlap what was seen; the bit above them stands for the end.
+    if let Some(last) = bytes.last_chunk() {
+        let left = bytes.len().saturating_sub(at);
+        return at + ((specials(last) | 1 << 16) >> (16 - left)).trailing_zeros() as usize;
     }
     while !matches!(byte(bytes, at), b'"' | b'\\' | ..0x20) {
         at += 1;

@@ -8,6 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
+use super::scan::next_special;
+
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
 pub(crate) const RAW_JSON: &str = "$weirline::Value";
 
@@ -106,12 +108,16 @@ impl<'a> Value<'a> {
     }
 }
 
+/// Whether `text` is spelled the same inside a JSON string.
+#[inline]
+fn is_plain(text: &str) -> bool {
+    next_special(text.as_bytes(), 0) == text.len()
+}
+
 /// `text` as a JSON string.
 #[inline]
 pub(crate) fn quote(text: &str) -> CompactString {
-    // Without an early exit, this loop is vectorized.
-    let special = |byte| (byte == b'"') | (byte == b'\\') | (byte < 0x20);
-    if text.bytes().fold(false, |any, byte| any | special(byte)) {
+    if !is_plain(text) {
         return serde_json::Value::from(text).to_string().into();
     }
     let mut json = String::with_capacity(text.len() + 2);
@@ -125,9 +131,9 @@ pub(crate) fn quote(text: &str) -> CompactString {
 #[inline]
 pub(crate) fn unquote(json: &str) -> Cow<'_, str> {
     let content = &json[1..json.len() - 1];
-    match content.bytes().fold(false, |any, byte| any | (byte == b'\\')) {
-        false => Cow::Borrowed(content),
-        true => serde_json::from_str(json).map_or(Cow::Borrowed(content), Cow::Owned),
+    match is_plain(content) {
+        true => Cow::Borrowed(content),
+        false => serde_json::from_str(json).map_or(Cow::Borrowed(content), Cow::Owned),
     }
 }
 
