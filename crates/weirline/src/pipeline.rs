@@ -34,8 +34,8 @@ pub struct Pipeline<I, O = Output> {
 #[derive(Clone)]
 pub struct AnyPipeline(Arc<Shared>);
 
-struct Shared {
-    plan: Arc<Plan>,
+pub(crate) struct Shared {
+    pub plan: Arc<Plan>,
     of_thread: ThreadLocal<Arc<ThreadPlan>>,
 }
 
@@ -86,13 +86,26 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
         block_on(self.any.plan().clock.as_ref(), pin!(future))
     }
 
-    pub(crate) async fn execute(&self, input: Value, context: Context, mode: Mode) -> Result<O> {
-        let Shared { plan, of_thread } = &*self.any.0;
+    #[inline]
+    pub(crate) fn execute(
+        &self,
+        input: Value,
+        context: Context,
+        mode: Mode,
+    ) -> impl Future<Output = Result<O>> + Send {
+        Runner::run(&self.any.0, input, context, mode, &*self.factory)
+    }
+}
+
+impl Shared {
+    /// This thread's hold on the plan, for a run that may start.
+    #[inline]
+    pub fn admit(&self, mode: Mode) -> Result<Arc<ThreadPlan>> {
+        let plan = &self.plan;
         if plan.closed.load(Relaxed) || (mode == Mode::Blocking && plan.first_async.is_some()) {
             return Err(refusal(plan));
         }
-        let plan = of_thread.get_or(|| Arc::new(ThreadPlan(plan.clone())));
-        Runner::new(plan, input, context, mode).run(&*self.factory).await
+        Ok(self.of_thread.get_or(|| Arc::new(ThreadPlan(plan.clone()))).clone())
     }
 }
 

@@ -2,55 +2,68 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
-use std::sync::Arc;
+
+use triomphe::Arc;
+use unsize::{CoerceUnsize, Coercion};
 
 trait Erased: Any + Send + Sync {
     fn of(&self) -> Type;
+
+    fn value(&self) -> Option<&(dyn Any + Send + Sync)>;
 }
 
-impl<T: Any + Send + Sync> Erased for T {
+/// The value is optional so that it can be moved out from behind a `dyn` pointer.
+struct Holder<T>(Option<T>);
+
+impl<T: Any + Send + Sync> Erased for Holder<T> {
     fn of(&self) -> Type {
         Type::of::<T>()
+    }
+
+    fn value(&self) -> Option<&(dyn Any + Send + Sync)> {
+        Some(self.0.as_ref()?)
     }
 }
 
 /// An input, payload, result or context entry. A clone shares the value, so that work which
 /// outlives a run can keep reading it.
+// With no weak count, this `Arc` is dropped with one locked instruction in place of two.
 #[derive(Clone)]
 pub(crate) struct Value(Arc<dyn Erased>);
+
+impl Unpin for Value {}
 
 impl Value {
     #[inline]
     pub fn new<T: Any + Send + Sync>(value: T) -> Self {
-        Self(Arc::new(value))
+        Self(Arc::new(Holder(Some(value))).unsize(Coercion!(to dyn Erased)))
     }
 
     #[inline]
     pub fn as_any(&self) -> &(dyn Any + Send + Sync) {
-        &*self.0
+        self.0.value().unwrap_or(&())
     }
 
     #[inline]
     pub fn get<T: Any>(&self) -> Option<&T> {
-        self.as_any().downcast_ref()
+        (&*self.0 as &dyn Any).downcast_ref::<Holder<T>>()?.0.as_ref()
     }
 
     #[inline]
     pub fn type_id(&self) -> TypeId {
-        Any::type_id(self.as_any())
+        self.0.of().id
     }
 
     pub fn ty(&self) -> Type {
-        Erased::of(&*self.0)
+        self.0.of()
     }
 
     pub fn is_shared(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
+        !self.0.is_unique()
     }
 
-    pub fn into_inner<T: Any + Send + Sync>(self) -> Option<T> {
-        let any: Arc<dyn Any + Send + Sync> = self.0;
-        Arc::into_inner(any.downcast().ok()?)
+    pub fn into_inner<T: Any + Send + Sync>(mut self) -> Option<T> {
+        (Arc::get_mut(&mut self.0)? as &mut dyn Any).downcast_mut::<Holder<T>>()?.0.take()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-const ROUNDS: usize = 31;
+const ROUNDS: usize = 15;
 const ROUND: Duration = Duration::from_millis(20);
 
 /// Something that does its work the given number of times.
@@ -14,6 +14,8 @@ pub fn repeated<T>(work: impl Fn(u64) -> T) -> impl Fn(u64) {
 }
 
 fn time(contender: Contender<'_>, times: u64) -> Duration {
+    // The allocator puts off part of a large run's clean-up. This charges it to the one at fault.
+    contender(1);
     let start = Instant::now();
     contender(times);
     start.elapsed()

@@ -9,6 +9,7 @@ use super::plan::{Node, Plan, Product};
 use super::{Defaults, Parts, wiring};
 use crate::component::Draft;
 use crate::metrics::Counters;
+use crate::results::store::Made;
 use crate::run::background::Queue;
 use crate::uid::Ksuid;
 use crate::value::Type;
@@ -53,6 +54,12 @@ impl Parts {
             read.slot = slots.get(&read.ty.id).copied();
         }
 
+        if products.len() > Made::MOST_PRODUCTS {
+            let most = Made::MOST_PRODUCTS;
+            return Err(Error::wiring(format!(
+                "a pipeline's steps make at most {most} kinds of result"
+            )));
+        }
         let (capacity, threads) = (self.queue.unwrap_or(QUEUE), self.threads.unwrap_or(THREADS));
         if capacity == 0 || threads == 0 {
             return Err(Error::wiring(format!(

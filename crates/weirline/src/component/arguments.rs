@@ -148,7 +148,7 @@ pub fn declare_read<R: ReadsResults, T: Readable + ?Sized>(
 }
 
 impl<T: Any> Reader<T> {
-    #[inline]
+    #[inline(always)]
     fn view<'a>(self, call: &Call<'a>) -> (Results<'a>, &'a Read) {
         let read = &call.node.signature.reads[self.0];
         (Results::new(&call.output.run, call.object).narrowed(read.name, read.latest), read)

@@ -12,10 +12,10 @@ use crate::value::Value;
 /// Evaluators, wrappers and error handlers deal in batches. A step may return one, and then lists
 /// the types that it can hold with `makes`.
 #[derive(Default)]
-pub struct Batch(Items);
+pub struct Batch(pub(crate) Items);
 
 #[derive(Default)]
-enum Items {
+pub(crate) enum Items {
     #[default]
     None,
     One(Value),
@@ -93,20 +93,6 @@ impl Batch {
             Items::Several(items) => (None, &items[..]),
         };
         one.into_iter().chain(several.iter().map(|(value, name)| (value, name.as_ref())))
-    }
-
-    #[inline]
-    pub(crate) fn try_for_each<E>(
-        self,
-        mut each: impl FnMut(Value, Option<SmolStr>) -> Result<(), E>,
-    ) -> Result<(), E> {
-        match self.0 {
-            Items::None => Ok(()),
-            Items::One(value) => each(value, None),
-            Items::Several(items) => {
-                items.into_iter().try_for_each(|(value, name)| each(value, name))
-            }
-        }
     }
 }
 

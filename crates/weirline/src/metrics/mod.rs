@@ -269,7 +269,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Counts what lasted from `started` to the last reading.
-    #[inline]
+    #[inline(always)]
     pub fn count_since(&mut self, row: usize, started: u64, failure: Option<ErrorKind>) {
         let row = &self.shard.rows[row];
         failure.map_or(&row.success, |kind| &row.errors[kind as usize]).add(1);

@@ -27,6 +27,8 @@ pub(crate) struct Record {
     pub given_name: Option<SmolStr>,
     pub object: Uid,
     pub generation: usize,
+    /// How many records the call that made it could see.
+    pub horizon: usize,
 }
 
 #[derive(Clone)]
@@ -39,10 +41,14 @@ pub(crate) struct Generation {
 impl Ledger {
     pub fn append(&mut self, run: &Run, tag: PipelineTag) {
         let (generation, start) = (self.generations.len(), self.records.len());
+        let mut horizon = start;
         for id in 1..=run.store.len() {
             let entry = run.store.entry(id).clone();
-            let object = run.objects.uid(entry.made.object).clone();
-            let ty = tag.plan().products[entry.product as usize].ty.id;
+            if !entry.made.follows() {
+                horizon = self.records.len();
+            }
+            let object = run.objects.uid(entry.made.object()).clone();
+            let ty = tag.plan().products[entry.made.product()].ty.id;
             for lists in [&mut self.all, self.by_object.entry(object.clone()).or_default()] {
                 match lists.iter_mut().find(|(other, _)| *other == ty) {
                     Some((_, list)) => list.push(self.records.len()),
@@ -50,7 +56,7 @@ impl Ledger {
                 }
             }
             let given_name = run.store.given_name(id).cloned();
-            self.records.push(Record { entry, given_name, object, generation });
+            self.records.push(Record { entry, given_name, object, generation, horizon });
         }
         if self.records.len() > start {
             self.generations.push(Generation { tag, start });

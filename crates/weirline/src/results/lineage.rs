@@ -160,7 +160,7 @@ impl Origin {
         let (tag, signature, made) =
             (stored.pipeline_tag(), &stored.node().signature, stored.entry.made);
         let start = ledger.generations[ledger.records[stored.index].generation].start;
-        let horizon = start + made.horizon as usize;
+        let horizon = ledger.records[stored.index].horizon;
 
         let initializer = tag.plan().initializer();
         let mut read = outer_sources(signature, initializer.is_none());
@@ -198,8 +198,8 @@ impl Origin {
             pipeline: tag.pipeline().into(),
             run: tag.uid().clone(),
             current: stored.is_current(),
-            attempts: made.attempts,
-            recovered: made.recovered,
+            attempts: made.attempts(),
+            recovered: made.recovered(),
             read,
         }
     }

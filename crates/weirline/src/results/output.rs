@@ -67,13 +67,17 @@ impl Output {
     }
 
     /// The run, for changing. It is copied only if a late call still reads it.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn run_mut(&mut self) -> &mut Run {
-        let run = triomphe::Arc::make_mut(&mut self.run);
-        if run.ledger.get().is_some() {
-            run.ledger.take();
+        if !self.run.is_unique() || self.run.ledger.get().is_some() {
+            self.unshare();
         }
-        run
+        triomphe::Arc::get_mut(&mut self.run).expect("nothing can share what is borrowed mutably")
+    }
+
+    #[cold]
+    fn unshare(&mut self) {
+        triomphe::Arc::make_mut(&mut self.run).ledger.take();
     }
 
     pub(crate) fn into_ledger(self) -> Arc<Ledger> {

@@ -9,9 +9,8 @@ use crate::value::Value;
 pub(crate) struct Entry {
     /// `None` once it was moved out.
     pub value: Option<Value>,
-    /// Its step, type and name, as an index into the plan's products.
-    pub product: u32,
     pub made: Made,
+    /// Among its object's results of its type. The last one's `next` is the first.
     previous: u32,
     next: u32,
 }
@@ -19,20 +18,60 @@ pub(crate) struct Entry {
 /// The call that made a result. What the call read follows from this and the step's signature,
 /// because results are only ever appended. So a run records nothing else for lineage.
 #[derive(Clone, Copy)]
-pub(crate) struct Made {
-    pub object: u32,
-    /// How many of the run's results the call could see.
-    pub horizon: u32,
-    pub attempts: u16,
-    pub recovered: bool,
+pub(crate) struct Made(u64);
+
+// One word, so that it stays in a register on its way to the store, and a million stay small.
+impl Made {
+    pub const MOST_PRODUCTS: usize = 1 << 18;
+    const MOST_ATTEMPTS: u32 = (1 << 12) - 1;
+    const RECOVERED: u64 = 1 << 44;
+    const FOLLOWS: u64 = 1 << 45;
+
+    #[inline]
+    pub fn new(object: u32, attempts: u32, recovered: bool) -> Self {
+        let attempts = u64::from(attempts.min(Self::MOST_ATTEMPTS));
+        Self(u64::from(object) | attempts << 32 | if recovered { Self::RECOVERED } else { 0 })
+    }
+
+    /// The same call, for a result after its first.
+    pub fn following(self) -> Self {
+        Self(self.0 | Self::FOLLOWS)
+    }
+
+    #[inline]
+    pub fn with_product(self, product: usize) -> Self {
+        Self(self.0 | (product as u64) << 46)
+    }
+
+    /// The result's step, type and name, as an index into the plan's products.
+    pub fn product(self) -> usize {
+        (self.0 >> 46) as usize
+    }
+
+    pub fn follows(self) -> bool {
+        self.0 & Self::FOLLOWS != 0
+    }
+
+    #[inline]
+    pub fn object(self) -> u32 {
+        self.0 as u32
+    }
+
+    pub fn attempts(self) -> u16 {
+        (self.0 >> 32) as u16 & Self::MOST_ATTEMPTS as u16
+    }
+
+    pub fn recovered(self) -> bool {
+        self.0 & Self::RECOVERED != 0
+    }
 }
 
 #[derive(Clone, Default)]
 pub(crate) struct Store {
     entries: Vec<Entry>,
-    /// For each slot (a type), the first and last id of each row. A row is an object, and with
-    /// several objects one more row spans them all.
-    ends: Vec<[u32; 2]>,
+    /// For each slot (a type), the last id of each row. A row is an object, and with several
+    /// objects one more row spans them all.
+    last: Vec<u32>,
     rows: usize,
     /// The names that were given at run time, by id.
     names: Vec<(u32, SmolStr)>,
@@ -41,11 +80,16 @@ pub(crate) struct Store {
 impl Store {
     pub const MOST: usize = u32::MAX as usize - 1;
 
+    /// Makes room in an empty store.
     #[inline]
-    pub fn new(slots: usize, objects: usize, expected: usize) -> Self {
-        let rows = if objects > 1 { objects + 1 } else { 1 };
-        let (entries, ends) = (Vec::with_capacity(expected), vec![[0; 2]; slots * rows]);
-        Self { entries, ends, rows, names: Vec::new() }
+    pub fn prepare(&mut self, slots: usize, objects: usize, expected: usize) {
+        self.rows = if objects > 1 { objects + 1 } else { 1 };
+        self.entries = Vec::with_capacity(expected);
+        // Zeroed memory is mapped only where it is used, but is slow to get in small amounts.
+        match self.rows {
+            1 => self.last.resize(slots, 0),
+            rows => self.last = vec![0; slots * rows],
+        }
     }
 
     #[inline]
@@ -72,46 +116,43 @@ impl Store {
         slot as usize * self.rows + object.map_or(spanning, |object| spanning.min(object as usize))
     }
 
-    #[inline]
-    pub fn push(
-        &mut self,
-        value: Value,
-        name: Option<SmolStr>,
-        slot: u32,
-        product: u32,
-        made: Made,
-    ) {
+    #[inline(always)]
+    pub fn push(&mut self, value: Value, slot: u32, made: Made) {
         let id = self.len() + 1;
-        let previous = self.append(slot, Some(made.object), id);
-        if previous != 0 {
-            self.entry_mut(previous).next = id;
-        }
-        if self.rows > 1 {
-            self.append(slot, None, id);
-        }
-        self.entries.push(Entry { value: Some(value), product, made, previous, next: 0 });
-        if let Some(name) = name {
-            self.names.push((id, name));
-        }
+        let (own, spanning) = (self.cell(slot, Some(made.object())), self.cell(slot, None));
+        let previous = std::mem::replace(&mut self.last[own], id);
+        self.last[spanning] = id;
+        let next = match previous {
+            0 => id,
+            _ => std::mem::replace(&mut self.entry_mut(previous).next, id),
+        };
+        // Unlike `push`, this grows before the entry exists, which is then written in place.
+        let entry = || Entry { value: Some(value), made, previous, next };
+        self.entries.extend(std::iter::once_with(entry));
     }
 
-    #[inline]
-    fn append(&mut self, slot: u32, object: Option<u32>, id: u32) -> u32 {
-        let cell = self.cell(slot, object);
-        let [first, last] = &mut self.ends[cell];
-        if *first == 0 {
-            *first = id;
-        }
-        std::mem::replace(last, id)
+    pub fn name_last(&mut self, name: SmolStr) {
+        self.names.push((self.len(), name));
+    }
+
+    #[inline(always)]
+    fn last_id(&self, slot: Option<u32>, object: Option<u32>) -> u32 {
+        slot.and_then(|slot| self.last.get(self.cell(slot, object))).copied().unwrap_or(0)
+    }
+
+    /// The last result in a slot, of one object or of any.
+    #[inline(always)]
+    pub fn last(&self, slot: Option<u32>, object: Option<u32>) -> Option<&Entry> {
+        self.entries.get((self.last_id(slot, object) as usize).wrapping_sub(1))
     }
 
     /// The ids of one object's results in a slot. Without an object, a stretch of ids that holds
     /// all results in the slot, among others.
     #[inline]
     pub fn ids(&self, slot: Option<u32>, object: Option<u32>) -> Ids<'_> {
-        let ends = slot.and_then(|slot| self.ends.get(self.cell(slot, object)));
-        let [front, back] = ends.copied().unwrap_or_default();
-        Ids { store: self, front, back, linked: object.is_some() || self.rows == 1 }
+        let (back, linked) = (self.last_id(slot, object), object.is_some() || self.rows == 1);
+        let front = if linked && back != 0 { self.entry(back).next } else { 1 };
+        Ids { store: self, front, back, linked }
     }
 }
 
@@ -128,11 +169,8 @@ impl Iterator for Ids<'_> {
 
     #[inline]
     fn next(&mut self) -> Option<u32> {
-        let id = self.front;
-        if id == 0 || id > self.back {
-            return None;
-        }
-        self.front = if self.linked { self.store.entry(id).next } else { id + 1 };
+        let id = (self.front <= self.back).then_some(self.front)?;
+        self.front = if self.linked && id < self.back { self.store.entry(id).next } else { id + 1 };
         Some(id)
     }
 }
@@ -140,10 +178,7 @@ impl Iterator for Ids<'_> {
 impl DoubleEndedIterator for Ids<'_> {
     #[inline]
     fn next_back(&mut self) -> Option<u32> {
-        let id = self.back;
-        if self.front == 0 || self.front > id {
-            return None;
-        }
+        let id = (self.front <= self.back).then_some(self.back)?;
         self.back = if self.linked { self.store.entry(id).previous } else { id - 1 };
         Some(id)
     }

@@ -141,15 +141,22 @@ impl<'a> Results<'a> {
     #[inline]
     fn value<T: Any>(self, id: u32) -> Option<&'a T> {
         let value = self.run.store.entry(id).value.as_ref()?.get()?;
-        (self.name.is_none() || self.shows(&Stored::current(self.run, id))).then_some(value)
+        self.name.is_none_or(|name| has_name(self.run, id, name)).then_some(value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn last_in<T: Any>(self, slot: Option<u32>) -> Option<&'a T> {
-        match self.ids(slot).rev().find_map(|id| self.value(id)) {
-            None if self.latest => self.inherited(TypeId::of::<T>()).next_back()?.get(),
-            current => current,
+        if let (Scope::Run(object), None) = (self.scope, self.name)
+            && let Some(Entry { value: Some(last), .. }) = self.run.store.last(slot, object)
+        {
+            return last.get();
         }
+        self.search(slot)
+    }
+
+    #[inline(never)]
+    fn search<T: Any>(self, slot: Option<u32>) -> Option<&'a T> {
+        self.all_in(slot).next_back()
     }
 
     #[inline]
@@ -187,6 +194,11 @@ impl<'a> Results<'a> {
     }
 }
 
+#[inline(never)]
+fn has_name(run: &Run, id: u32, name: &str) -> bool {
+    Stored::current(run, id).name() == name
+}
+
 impl fmt::Debug for Results<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
@@ -213,7 +225,7 @@ impl<'a> Stored<'a> {
             index: run.inherited_len() + id as usize - 1,
             entry,
             given_name: run.store.given_name(id),
-            object: run.objects.uid(entry.made.object),
+            object: run.objects.uid(entry.made.object()),
             tag: &run.tag,
         }
     }
@@ -275,7 +287,7 @@ impl<'a> Stored<'a> {
     }
 
     fn product(&self) -> &'a Product {
-        &self.tag.plan().products[self.entry.product as usize]
+        &self.tag.plan().products[self.entry.made.product()]
     }
 
     pub(crate) fn node(&self) -> &'a Node {

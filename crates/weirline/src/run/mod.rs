@@ -7,14 +7,12 @@ pub(crate) mod objects;
 mod pool;
 mod steps;
 
-use std::sync::Arc;
-
 use self::objects::Objects;
-use crate::build::plan::{Node, Plan, ThreadPlan};
+use crate::build::plan::{Node, Plan};
 use crate::component::call::Notes;
 use crate::error::guarded;
 use crate::metrics::{Meter, RUN};
-use crate::results::store::Store;
+use crate::pipeline::Shared;
 use crate::time::Mode;
 use crate::value::Value;
 use crate::wrapper::{Next, Reply};
@@ -24,6 +22,7 @@ pub(crate) struct Runner<'p> {
     plan: &'p Plan,
     output: Output,
     meter: Meter<'p>,
+    flow: steps::Flow,
     mode: Mode,
 }
 
@@ -44,27 +43,31 @@ macro_rules! outcome {
 use outcome;
 
 impl<'p> Runner<'p> {
-    #[inline]
-    pub fn new(plan: &'p Arc<ThreadPlan>, input: Value, context: Context, mode: Mode) -> Self {
-        let output = Output::new(PipelineTag::new(plan.clone()), input, context);
-        Self { plan: &plan.0, output, meter: plan.0.metrics.meter(), mode }
-    }
-
-    pub async fn run<O>(mut self, factory: &(dyn Fn(Output) -> Result<O> + Sync)) -> Result<O> {
-        let started = self.meter.reading();
-        let phases = self.phases().await;
-        let Self { plan, output, mut meter, mode } = self;
+    /// Runs a pipeline once. The future starts small and makes its state in place, because moving
+    /// that state would cost a short run as much as a step does.
+    pub async fn run<O>(
+        pipeline: &'p Shared,
+        input: Value,
+        context: Context,
+        mode: Mode,
+        factory: &(dyn Fn(Output) -> Result<O> + Sync),
+    ) -> Result<O> {
+        let plan = &*pipeline.plan;
+        let output = Output::new(PipelineTag::new(pipeline.admit(mode)?), input, context);
+        let mut runner =
+            Self { plan, output, meter: plan.metrics.meter(), flow: steps::Flow::default(), mode };
+        let started = runner.meter.reading();
         let make = |output| guarded(|| factory(output)).flatten();
-        match phases {
+        match runner.phases().await {
             Ok(()) => {
-                let made = make(output);
-                meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
+                let made = make(runner.output);
+                runner.meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
                 made
             }
             Err(error) => {
-                meter.lap();
-                meter.count_since(RUN, started, Some(error.kind()));
-                make(Box::pin(failure::handle(plan, error, output, mode)).await?)
+                runner.meter.lap();
+                runner.meter.count_since(RUN, started, Some(error.kind()));
+                make(Box::pin(failure::handle(plan, error, runner.output, mode)).await?)
             }
         }
     }
@@ -82,7 +85,8 @@ impl<'p> Runner<'p> {
         } else {
             self.index(None)?;
         }
-        if self.steps().await? == steps::Sinks::Skipped {
+        self.steps().await?;
+        if !self.flow.reaches_sinks() {
             return Ok(());
         }
         for node in self.plan.sinks() {
@@ -119,21 +123,19 @@ impl<'p> Runner<'p> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn index(&mut self, payload: Option<Value>) -> Result<()> {
         let (plan, run) = (self.plan, self.output.run_mut());
-        run.objects = if plan.indexers.is_empty() {
-            Objects::Payload
+        if plan.indexers.is_empty() {
+            run.objects = Objects::Payload;
         } else {
-            let payload = payload.as_ref().unwrap_or(&run.input).as_any();
-            let objects = guarded(|| Objects::index(&plan.indexers, payload)).flatten();
-            objects.map_err(|error| error.context("indexing failed"))?
-        };
+            run.objects.index(&plan.indexers, payload.as_ref().unwrap_or(&run.input))?;
+        }
         run.payload = payload;
         let objects = run.objects.len() as usize;
         // Enough for the usual result a call, but not a vast table for steps that rarely run.
         let expected = objects.saturating_mul(plan.steps().len()).min(objects.max(1 << 20) * 8);
-        run.store = Store::new(plan.slots.len(), objects, expected);
+        run.store.prepare(plan.slots.len(), objects, expected);
         Ok(())
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use hashbrown::hash_table::{Entry, HashTable};
 
+use crate::error::guarded;
 use crate::results::store::Store;
 use crate::value::{Type, Value};
 use crate::{Error, Result, Uid};
@@ -96,9 +97,16 @@ struct Object {
 }
 
 impl Objects {
-    pub fn index(indexers: &[Box<dyn Indexer>], payload: &dyn Any) -> Result<Self> {
+    #[inline(never)]
+    pub fn index(&mut self, indexers: &[Box<dyn Indexer>], payload: &Value) -> Result<()> {
+        let picked = guarded(|| Self::pick(indexers, payload.as_any())).flatten();
+        *self = picked.map_err(|error| error.context("indexing failed"))?;
+        Ok(())
+    }
+
+    fn pick(indexers: &[Box<dyn Indexer>], payload: &dyn Any) -> Result<Self> {
         let mut index = Index::default();
-        let Index { objects, made, by_uid, hasher } = &mut index;
+        let Index { objects, made, .. } = &mut index;
         for (number, indexer) in indexers.iter().enumerate() {
             let owned = indexer.make(payload);
             let source = owned.as_ref().map_or(payload, |owned| owned.as_any());
@@ -106,29 +114,16 @@ impl Objects {
             if len > Store::MOST - objects.len() {
                 return Err(Error::wiring(format!("a run has at most {} objects", Store::MOST)));
             }
+            let picked = (0..len).map_while(|at| indexer.get(source, at)).zip(0..);
             objects.reserve(len);
-            by_uid.reserve(len, |&at| hasher.hash_one(&objects[at as usize].uid));
-            for (position, object) in (0..len).map_while(|at| indexer.get(source, at)).enumerate() {
-                let uid = object.uid();
-                let same = |&at: &u32| objects[at as usize].uid == uid;
-                let rehash = |&at: &u32| hasher.hash_one(&objects[at as usize].uid);
-                match by_uid.entry(hasher.hash_one(&uid), same, rehash) {
-                    Entry::Vacant(free) => {
-                        free.insert(objects.len() as u32);
-                        objects.push(Object {
-                            uid,
-                            indexer: number as u32,
-                            position: position as u32,
-                        });
-                    }
-                    Entry::Occupied(first) => {
-                        let first = &indexers[objects[*first.get() as usize].indexer as usize];
-                        check_same_type(&uid, first.types().1, indexer.types().1)?;
-                    }
-                }
-            }
+            objects.extend(picked.map(|(object, position)| Object {
+                uid: object.uid(),
+                indexer: number as u32,
+                position,
+            }));
             made.push(owned);
         }
+        index.drop_repeats(indexers)?;
         Ok(Self::Indexed(Arc::new(index)))
     }
 
@@ -184,6 +179,33 @@ impl Objects {
         let Object { indexer, position, .. } = index.objects[object as usize];
         let source = index.made[indexer as usize].as_ref().map_or(payload, |made| made.as_any());
         Some(indexers[indexer as usize].get(source, position as usize)?)
+    }
+}
+
+impl Index {
+    /// Keeps the first object of each uid. In a loop of its own, its cache misses overlap.
+    fn drop_repeats(&mut self, indexers: &[Box<dyn Indexer>]) -> Result<()> {
+        let Self { objects, by_uid, hasher, .. } = self;
+        *by_uid = HashTable::with_capacity(objects.len());
+        for at in 0..objects.len() {
+            let (kept, uid) = (by_uid.len(), &objects[at].uid);
+            let same = |&other: &u32| objects[other as usize].uid == *uid;
+            let rehash = |&other: &u32| hasher.hash_one(&objects[other as usize].uid);
+            match by_uid.entry(hasher.hash_one(uid), same, rehash) {
+                Entry::Vacant(free) => {
+                    free.insert(kept as u32);
+                    if kept != at {
+                        objects.swap(kept, at);
+                    }
+                }
+                Entry::Occupied(first) => {
+                    let ty = |at: usize| indexers[objects[at].indexer as usize].types().1;
+                    check_same_type(uid, ty(*first.get() as usize), ty(at))?;
+                }
+            }
+        }
+        objects.truncate(by_uid.len());
+        Ok(())
     }
 }
 

@@ -1,23 +1,22 @@
 //! The phase of steps: each step on each object, and what follows from each call.
 
+use smol_str::SmolStr;
+
 use super::{Runner, outcome, recover};
 use crate::build::plan::Node;
+use crate::component::batch::Items;
 use crate::component::call::Notes;
 use crate::error::guarded;
 use crate::results::store::{Made, Store};
-use crate::value::Type;
+use crate::value::{Type, Value};
 use crate::wrapper::{Next, Reply};
 use crate::{Batch, Call, Error, Result, Strategy};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Sinks {
-    Follow,
-    Skipped,
-}
-
-/// Which objects the steps that are not pinned still see.
+/// What the strategies so far have made of the run.
 #[derive(Default)]
-pub(super) struct Retained {
+pub(super) struct Flow {
+    /// The answer to the last call.
+    strategy: Strategy,
     stopped: bool,
     /// Grows only when an object is discarded.
     discarded: Vec<bool>,
@@ -27,18 +26,19 @@ pub(super) struct Retained {
 pub(super) enum Then {
     NextObject,
     NextStep,
-    End(Sinks),
+    NoMoreSteps,
 }
 
-impl Retained {
+impl Flow {
     #[inline]
     pub fn offers(&self, node: &Node, object: u32) -> bool {
         node.pinned || !(self.stopped || self.discarded.get(object as usize) == Some(&true))
     }
 
+    /// Applies the answer to the last call, which was on `object`.
     #[inline]
-    pub fn apply(&mut self, strategy: Strategy, object: u32) -> Then {
-        match strategy {
+    pub fn apply(&mut self, object: u32) -> Then {
+        match self.strategy {
             Strategy::Continue | Strategy::Skip => Then::NextObject,
             Strategy::DiscardAndContinue => {
                 self.discarded.resize(self.discarded.len().max(object as usize + 1), false);
@@ -49,19 +49,23 @@ impl Retained {
                 self.stopped = true;
                 Then::NextStep
             }
-            Strategy::Abort => Then::End(Sinks::Follow),
-            Strategy::Exit => Then::End(Sinks::Skipped),
+            Strategy::Abort | Strategy::Exit => Then::NoMoreSteps,
         }
+    }
+
+    pub fn reaches_sinks(&self) -> bool {
+        self.strategy != Strategy::Exit
     }
 }
 
+// These return one word and take plain numbers. Anything wider goes through memory, where reading
+// it back whole stalls the processor for longer than the rest of a call takes.
 impl<'p> Runner<'p> {
-    pub(super) async fn steps(&mut self) -> Result<Sinks> {
-        let mut retained = Retained::default();
+    pub(super) async fn steps(&mut self) -> Result<()> {
         let objects = self.output.run.objects.len();
         for node in self.plan.steps() {
             for object in 0..objects {
-                if !retained.offers(node, object) || !node.takes(&self.output, object) {
+                if !self.flow.offers(node, object) || !node.takes(&self.output, object) {
                     continue;
                 }
                 let notes = Notes::default();
@@ -71,70 +75,107 @@ impl<'p> Runner<'p> {
                     Ok(false) => continue,
                     Err(error) => Err(error),
                 };
-                match retained.apply(self.settle(node, object, &notes, outcome)?, object) {
+                self.settle(node, object, &notes, outcome)?;
+                match self.flow.apply(object) {
                     Then::NextObject => {}
                     Then::NextStep => break,
-                    Then::End(sinks) => return Ok(sinks),
+                    Then::NoMoreSteps => return Ok(()),
                 }
             }
         }
-        Ok(Sinks::Follow)
+        Ok(())
     }
 
     /// Ends a call: runs its handlers and its evaluator, stores its results, and counts it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(
         &mut self,
         node: &'p Node,
         object: u32,
         notes: &Notes,
         outcome: Result<Batch>,
-    ) -> Result<Strategy> {
-        let failure = outcome.as_ref().err().map(Error::kind);
-        let strategy = self.evaluate_and_store(node, object, notes, outcome);
-        self.meter.count(node, failure.or(strategy.as_ref().err().map(Error::kind)));
-        strategy.map_err(|error| {
-            Call::new(&self.output, node, notes, self.mode).on(object).locate(error)
-        })
+    ) -> Result<()> {
+        let (failure, accepted) = match outcome {
+            Ok(batch) => (None, self.accept(node, object, notes, batch, false)),
+            Err(error) => (Some(error.kind()), self.accept_recovery(node, object, notes, error)),
+        };
+        self.meter.count(node, failure.or(accepted.as_ref().err().map(Error::kind)));
+        accepted.map_err(|error| self.call(node, notes).on(object).locate(error))
     }
 
-    #[inline]
-    fn evaluate_and_store(
+    #[cold]
+    fn accept_recovery(
         &mut self,
         node: &'p Node,
         object: u32,
         notes: &Notes,
-        outcome: Result<Batch>,
-    ) -> Result<Strategy> {
-        let call = || Call::new(&self.output, node, notes, self.mode).on(object);
-        let recovered = outcome.is_err();
-        let batch = outcome.or_else(|error| recover(&call(), error))?;
-        let strategy = match &node.evaluator {
-            Some(evaluator) => guarded(|| evaluator(&batch, &call()))
+        error: Error,
+    ) -> Result<()> {
+        let batch = recover(&self.call(node, notes).on(object), error)?;
+        self.accept(node, object, notes, batch, true)
+    }
+
+    #[inline(always)]
+    fn accept(
+        &mut self,
+        node: &'p Node,
+        object: u32,
+        notes: &Notes,
+        batch: Batch,
+        recovered: bool,
+    ) -> Result<()> {
+        self.flow.strategy = match &node.evaluator {
+            Some(evaluator) => guarded(|| evaluator(&batch, &self.call(node, notes).on(object)))
                 .map_err(|error| error.context("its evaluator"))?,
             None => Strategy::Continue,
         };
+        let made = Made::new(object, notes.attempts(), recovered);
+        match batch.0 {
+            Items::None => Ok(()),
+            Items::One(value) => self.keep(node, value, made),
+            Items::Several(items) => self.keep_several(node, items, made),
+        }
+    }
 
-        let store = &mut self.output.run_mut().store;
-        let attempts = notes.attempts().try_into().unwrap_or(u16::MAX);
-        let made = Made { object, horizon: store.len(), attempts, recovered };
-        let products = &self.plan.products[node.products.clone()];
-        batch.try_for_each(|value, name| {
-            let ty = value.type_id();
-            let Some(at) = products.iter().position(|product| product.ty.id == ty) else {
-                return Err(undeclared(value.ty()));
-            };
-            let product = node.products.start + at;
-            self.meter.count_result(product);
+    #[inline(never)]
+    fn keep_several(
+        &mut self,
+        node: &Node,
+        items: Vec<(Value, Option<SmolStr>)>,
+        mut made: Made,
+    ) -> Result<()> {
+        for (value, name) in items {
+            self.keep(node, value, made)?;
+            made = made.following();
+            if let Some(name) = name.filter(|_| self.flow.strategy != Strategy::Skip) {
+                self.output.run_mut().store.name_last(name);
+            }
+        }
+        Ok(())
+    }
+
+    /// Counts a result and, unless it is skipped, stores it.
+    #[inline(always)]
+    fn keep(&mut self, node: &Node, value: Value, made: Made) -> Result<()> {
+        let ty = value.type_id();
+        let Some(at) = node.signature.makes.iter().position(|makes| makes.id == ty) else {
+            return Err(undeclared(value.ty()));
+        };
+        let product = node.products.start + at;
+        self.meter.count_result(product);
+        if self.flow.strategy != Strategy::Skip {
+            let store = &mut self.output.run_mut().store;
             if store.len() as usize == Store::MOST {
                 return Err(Error::wiring(format!("a run has at most {} results", Store::MOST)));
             }
-            if strategy != Strategy::Skip {
-                store.push(value, name, products[at].slot, product as u32, made);
-            }
-            Ok(())
-        })?;
-        Ok(strategy)
+            store.push(value, self.plan.products[product].slot, made.with_product(product));
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn call<'a>(&'a self, node: &'a Node, notes: &'a Notes) -> Call<'a> {
+        Call::new(&self.output, node, notes, self.mode)
     }
 }
 
