@@ -129,8 +129,13 @@ fn node(
     index: usize,
     objects: &[Type],
 ) -> Node {
-    let Draft { body, signature, modifiers, declared, nested } = draft;
-    let modifiers = modifiers.or(declared).or(defaults.map(|make| make()).unwrap_or_default());
+    let Draft { body, mut signature, modifiers, declared, nested } = draft;
+    let mut modifiers = modifiers.or(declared);
+    if let Some(defaults) = defaults.map(|make| make()) {
+        modifiers = modifiers.or(defaults.modifiers);
+        // What a default handler or wrapper gives, the step gives.
+        defaults.signature.makes.into_iter().for_each(|ty| signature.make(ty));
+    }
     let only = modifiers.conditions.iter().filter_map(|condition| condition.object);
     let only = Vec::from_iter(only.chain(signature.objects.iter().copied()));
     let mut object_filter =
