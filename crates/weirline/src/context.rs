@@ -40,9 +40,11 @@ impl Context {
     }
 
     /// Inherits the results of `output`, with those that it inherited itself, in place of any
-    /// inherited so far. Steps read them as `#[latest]`. Pass a clone to keep the output.
+    /// inherited so far. Steps read them as `#[latest]`. Pass a clone to keep the output, at the
+    /// cost of copying the list of inherited results.
     #[must_use]
-    pub fn inherit(mut self, output: Output) -> Self {
+    pub fn inherit(mut self, mut output: Output) -> Self {
+        detach_nested(&mut output);
         // Letting go first leaves the output as the ledger's only owner, so it grows in place.
         self.inherited = None;
         self.inherited = Some(output.into_ledger());
@@ -71,6 +73,24 @@ impl Context {
 
     pub(crate) fn entry(&self, key: &str) -> Option<&Value> {
         self.entries.iter().find(|(other, _)| other == key).map(|(_, value)| value)
+    }
+}
+
+/// Makes the outputs of nested pipelines forget what they inherited. Each would otherwise keep
+/// its own copy of all generations before it, which takes quadratic time and memory.
+fn detach_nested(output: &mut Output) {
+    let plan = output.tag().plan();
+    if output.context().inherited.is_none() || plan.steps().iter().all(|s| s.nested.is_none()) {
+        return;
+    }
+    let store = &mut output.run_mut().store;
+    for id in 1..=store.len() {
+        let value = &mut store.entry_mut(id).value;
+        if let Some(mut inner) = value.as_ref().and_then(Value::get::<Output>).cloned() {
+            detach_nested(&mut inner);
+            inner.run_mut().context.inherited = None;
+            *value = Some(Value::new(inner));
+        }
     }
 }
 
