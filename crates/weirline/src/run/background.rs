@@ -76,8 +76,10 @@ pub(super) async fn enqueue(call: Call<'_>, series: &Arc<Series>) -> Result<()> 
         queue.places.clone().acquire_owned().await.ok().filter(|_| !queue.shut.load(SeqCst));
     let closed = || call.locate(Error::of_kind(ErrorKind::Closed, "the pipeline was closed"));
     let _place = place.ok_or_else(closed)?;
+    // Detaching asks the user's generator for the run's uid.
+    let detached = guarded(|| call.detach()).map_err(|error| call.locate(error))?;
     queue.unfinished[call.node.index].fetch_add(1, SeqCst);
-    let job = Job { call: call.detach(), series: series.clone(), ended: false, _place };
+    let job = Job { call: detached, series: series.clone(), ended: false, _place };
     queue.spawn(job).map_err(|error| call.locate(error))
 }
 

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::{io, thread};
 
 use super::background::Job;
+use crate::error::guarded;
 use crate::time::lock;
 
 /// Its threads end when it is dropped. The queue before it bounds what it holds.
@@ -17,7 +18,9 @@ impl Pool {
         for _ in 0..threads {
             let jobs = jobs.clone();
             let next = move || lock(&jobs).recv().ok();
-            let work = move || std::iter::from_fn(next).for_each(Job::run);
+            // A job may drop the user's values, and a panic there must not end the thread.
+            let run = |job: Job| drop(guarded(|| job.run()));
+            let work = move || std::iter::from_fn(next).for_each(run);
             thread::Builder::new().name("weirline-sink".into()).spawn(work)?;
         }
         Ok(Self(sender))
