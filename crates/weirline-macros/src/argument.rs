@@ -105,6 +105,10 @@ fn borrowed(ty: &Type) -> Result<Option<Type>> {
     }
 }
 
+fn is_unsized(ty: &Type) -> bool {
+    matches!(ungrouped(ty), Type::Slice(_)) || last_segment(ty).is_some_and(|s| s.ident == "str")
+}
+
 fn last_segment(ty: &Type) -> Option<&syn::PathSegment> {
     match ungrouped(ty) {
         Type::Path(path) => path.path.segments.last(),
@@ -157,6 +161,7 @@ impl Argument {
             return Ok(Self { span, source: Source::View { own: place.is_some() } });
         }
         let (ty, amount) = shape(ty)?;
+        let span = ty.span();
         let source = match (place.as_deref(), key, amount) {
             (_, Some(_), Amount::All) => return refuse("a context entry is `&T` or `Option<&T>`"),
             (_, Some(key), _) => Source::Entry { key, ty, optional: amount == Amount::Optional },
@@ -165,6 +170,12 @@ impl Argument {
             (Some(_), _, Amount::One) => Source::Object(ty),
             (Some(place), ..) => {
                 return refuse(&format!("the {place} is always there: take it as `&T`"));
+            }
+            (None, ..) if is_unsized(&ty) => {
+                return refuse(
+                    "without an attribute this reads a result, which is never a `str` or a slice: \
+                     mark it `#[input]`, or ask for the type that the earlier step returns",
+                );
             }
             (None, _, Amount::One) if !latest && name.is_none() => Source::Bare(ty),
             (None, ..) => Source::Read { ty, amount, name, latest },

@@ -55,9 +55,11 @@ impl Component {
         state: impl ToTokens,
         callee: impl Fn(&syn::Ident) -> TokenStream,
     ) -> TokenStream {
-        let [signature, call, owned, borrowed, fallibility, value, results, returned] =
-            ["signature", "call", "owned", "state", "fallibility", "value", "results", "returned"]
-                .map(local);
+        let [signature, call, owned, borrowed] = ["signature", "call", "owned", "state"].map(local);
+        // An error at a hygienic name would point at the attribute, not at the returned type.
+        let [fallibility, value, results, returned] =
+            ["fallibility", "value", "results", "returned"]
+                .map(|name| quote::format_ident!("__weirline_{name}", span = self.returns));
         let (role, input, callee) = (self.role.marker(), self.input(), callee(&borrowed));
         let (declare, supply): (Vec<_>, Vec<_>) = self
             .arguments
@@ -78,9 +80,7 @@ impl Component {
             true => (quote!(.awaited()), quote!(.await)),
             false => Default::default(),
         };
-        let mut at_returned = returned.clone();
-        at_returned.set_span(returned.span().located_at(span));
-        let batch = quote_spanned!(span=> #results.batch(#fallibility.check(#at_returned)?));
+        let batch = quote_spanned!(span=> #results.batch(#fallibility.check(#returned)?));
         let body = quote! {
             let #returned = #callee(#(#supply),*) #wait;
             ::core::result::Result::Ok(#batch)

@@ -15,7 +15,13 @@ use crate::{Role, modifiers};
 
 pub fn item(role: Role, attribute: TokenStream, item: TokenStream) -> TokenStream {
     let expanded = syn::parse2(item).and_then(|item| match item {
-        Item::Fn(item) => function(role, attribute, item),
+        Item::Fn(item) => {
+            let stand_in = stand_in(role, &item);
+            function(role, attribute, item).or_else(|error| {
+                let error = error.into_compile_error();
+                Ok(quote!(#error #stand_in))
+            })
+        }
         Item::Impl(item) => method(role, attribute, item),
         other => Err(Error::new_spanned(
             other,
@@ -26,6 +32,17 @@ pub fn item(role: Role, attribute: TokenStream, item: TokenStream) -> TokenStrea
         )),
     });
     expanded.unwrap_or_else(Error::into_compile_error)
+}
+
+/// Takes the place of a refused function, so that its uses cause no further errors.
+fn stand_in(role: Role, item: &ItemFn) -> TokenStream {
+    let (visibility, name, role) = (&item.vis, &item.sig.ident, role.marker());
+    quote! {
+        #[allow(dead_code)]
+        #visibility fn #name() -> ::weirline::Part<#role> {
+            ::weirline::__expansion::never()
+        }
+    }
 }
 
 fn component(role: Role, signature: &mut Signature) -> Result<Component> {

@@ -45,6 +45,7 @@ pub mod wrapper;
 pub use component::expansion as __expansion;
 
 pub use build::Builder;
+pub use component::as_component::AsComponent;
 pub use component::batch::{Batch, Interruptible, Interruption, Many};
 pub use component::call::{Call, Deadline};
 pub use component::strategy::Strategy;

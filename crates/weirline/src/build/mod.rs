@@ -13,7 +13,6 @@ use smol_str::SmolStr;
 use self::plan::Resolver;
 use crate::component::Draft;
 use crate::component::input::Accepts;
-use crate::component::modifiers::Modifiers;
 use crate::component::role::{IsInitializer, IsSink, IsStep};
 use crate::error::BoxError;
 use crate::pipeline::Factory;
@@ -24,7 +23,7 @@ use crate::run::objects::{Indexer, Picker};
 use crate::uid::UidGenerator;
 use crate::value::{Type, Value};
 use crate::{
-    AnyPipeline, Batch, Component, Context, Error, Failure, Indexable, Job, ManualClock, Output,
+    AnyPipeline, AsComponent, Batch, Context, Error, Failure, Indexable, Job, ManualClock, Output,
     Part, Pipeline, Result, Sink, Step, Tags,
 };
 
@@ -36,7 +35,7 @@ pub struct Builder<I, O = Output> {
     input: PhantomData<fn(I)>,
 }
 
-type Defaults = Box<dyn Fn() -> Modifiers + Send>;
+type Defaults = Box<dyn Fn() -> Draft + Send>;
 
 /// All that a builder holds and that does not depend on its types.
 #[derive(Default)]
@@ -71,14 +70,14 @@ impl<I: Any + Send + Sync> Builder<I> {
     }
 }
 
-fn draft<I, C: Component<Input: Accepts<I>>>(component: C) -> Draft {
-    let mut draft = component.into_part().draft;
+fn draft<I, M, C: AsComponent<M, Input: Accepts<I>>>(component: C) -> Draft {
+    let mut draft = component.part().draft;
     draft.signature.borrow_input = C::Input::borrower();
     draft
 }
 
 fn defaults<R>(set: impl Fn(Part<R>) -> Part<R> + Send + 'static) -> Option<Defaults> {
-    Some(Box::new(move || set(Part::from_fn(|_| Ok(Batch::new()))).draft.modifiers))
+    Some(Box::new(move || set(Part::from_fn(|_| Ok(Batch::new()))).draft))
 }
 
 impl<I: Any + Send + Sync, O> Builder<I, O> {
@@ -88,9 +87,9 @@ impl<I: Any + Send + Sync, O> Builder<I, O> {
     }
 
     /// Sets what turns the input into the payload. Without one, the input is the payload.
-    pub fn initializer<C>(self, initializer: C) -> Self
+    pub fn initializer<C, M>(self, initializer: C) -> Self
     where
-        C: Component<Role: IsInitializer, Input: Accepts<I>>,
+        C: AsComponent<M, Role: IsInitializer, Input: Accepts<I>>,
     {
         self.set(|parts| parts.initializers.push(draft(initializer)))
     }
@@ -121,12 +120,18 @@ impl<I: Any + Send + Sync, O> Builder<I, O> {
     }
 
     /// Adds a step.
-    pub fn step<C: Component<Role: IsStep, Input: Accepts<I>>>(self, step: C) -> Self {
+    pub fn step<C, M>(self, step: C) -> Self
+    where
+        C: AsComponent<M, Role: IsStep, Input: Accepts<I>>,
+    {
         self.set(|parts| parts.steps.push(draft(step)))
     }
 
     /// Adds a sink.
-    pub fn sink<C: Component<Role: IsSink, Input: Accepts<I>>>(self, sink: C) -> Self {
+    pub fn sink<C, M>(self, sink: C) -> Self
+    where
+        C: AsComponent<M, Role: IsSink, Input: Accepts<I>>,
+    {
         self.set(|parts| parts.sinks.push(draft(sink)))
     }
 

@@ -1,6 +1,7 @@
 //! Initializers, steps and sinks, and the modifiers that can be set on them.
 
 mod arguments;
+pub(crate) mod as_component;
 pub(crate) mod batch;
 pub(crate) mod body;
 pub(crate) mod call;

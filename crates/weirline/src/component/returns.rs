@@ -202,7 +202,7 @@ pub trait OtherwiseOne<T>: Sized {
     /// Declares the type.
     fn results(self, signature: &mut Signature) -> One
     where
-        T: Any + Send + Sync,
+        T: Any,
     {
         one(Pick::<T>::IT, signature)
     }
@@ -211,7 +211,7 @@ pub trait OtherwiseOne<T>: Sized {
 impl<T> OtherwiseOne<T> for Pick<T> {}
 
 /// Declares that the component returns one `T`, whatever `T` is.
-pub fn one<T: Any + Send + Sync>(_: Pick<T>, signature: &mut Signature) -> One {
+pub fn one<T: Any>(_: Pick<T>, signature: &mut Signature) -> One {
     declare_one::<T>(signature);
     One
 }

@@ -78,7 +78,10 @@ enum Sample {
 
 /// The samples by metric, because the format wants each metric's series together.
 #[derive(Default)]
-struct Samples(BTreeMap<String, (&'static str, Vec<(Labels, Sample)>)>);
+struct Samples(BTreeMap<String, Metric>);
+
+/// A metric's help text and series.
+type Metric = (&'static str, Vec<(Labels, Sample)>);
 
 impl Samples {
     fn add(&mut self, name: String, help: &'static str, labels: Labels, sample: Sample) {

@@ -75,7 +75,10 @@ from_integers!(u16, u32, u64, u128, usize, i32, i64);
 
 impl PartialEq<str> for Uid {
     fn eq(&self, text: &str) -> bool {
-        *self == Self::from(text)
+        match &self.0 {
+            Form::Number(number) => number.to_smolstr() == text,
+            Form::Text(own) => own == text,
+        }
     }
 }
 
