@@ -1,0 +1,101 @@
+//! Background sinks, and closing.
+
+use std::pin::pin;
+use std::sync::mpsc::{Receiver, channel};
+use std::task::Waker;
+use std::time::Duration;
+
+use weirline::prelude::*;
+use weirline::{Builder, Job};
+
+use crate::support::*;
+
+/// A pipeline whose jobs wait until the test runs them.
+fn held() -> (Builder<()>, Receiver<Job>) {
+    let (sender, jobs) = channel();
+    (plain().background_executor(move |job| sender.send(job).unwrap()), jobs)
+}
+
+#[test]
+fn a_full_queue_holds_the_run_back() -> Outcome {
+    let (log, (builder, jobs)) = (Log::default(), held());
+    let pipeline = builder.background_queue(1).sink(log.sink("ran").background()).build()?;
+    pipeline.run(())?;
+    let mut second = pin!(pipeline.run_async(()));
+    let mut poll = || second.as_mut().poll(&mut std::task::Context::from_waker(Waker::noop()));
+    assert!(poll().is_pending() && log.lines().is_empty());
+    jobs.recv().unwrap().run();
+    assert!(poll().is_ready());
+    jobs.recv().unwrap().run();
+    assert_eq!(log.lines(), ["ran", "ran"]);
+    Ok(())
+}
+
+#[test]
+fn errors_reach_the_handler_the_counts_and_the_report() -> Outcome {
+    let log = Log::default();
+    let seen = log.clone();
+    let sink = sink_fn!(|| Err::<(), _>("no")).background().on_error(move |error, _| {
+        seen.push(&error);
+        Err(error)
+    });
+    let pipeline = plain().sink(sink).build()?;
+    pipeline.run(())?;
+    assert_eq!(pipeline.close(LONG).failed, 1);
+    assert_eq!(log.lines(), ["sink `sink_1` failed: no"]);
+    assert_eq!(pipeline.describe().sinks[0].counts.failure, 1);
+    Ok(())
+}
+
+#[test]
+fn close_drains_then_calls_its_handlers_once_in_order() -> Outcome {
+    let log = Log::default();
+    let builder = plain().sink(log.sink("sink").background());
+    let pipeline = builder.on_close(log.closer("a")).on_close(log.closer("b")).build()?;
+    (0..50).try_for_each(|_| pipeline.run(()).map(drop))?;
+    assert!(pipeline.close(LONG).is_clean() && pipeline.close(LONG).is_clean());
+    assert_eq!(log.lines()[49..], ["sink", "a", "b"]);
+    assert_eq!(pipeline.run(()).unwrap_err().kind(), ErrorKind::Closed);
+    Ok(())
+}
+
+#[test]
+fn close_reports_unfinished_and_dropped_calls() -> Outcome {
+    let (builder, jobs) = held();
+    let pipeline = builder.sink(sink_fn!(|| ()).with_id("slow").background()).build()?;
+    pipeline.run(())?;
+    pipeline.run(())?;
+    drop(jobs.recv());
+    assert_eq!(
+        pipeline.close(Duration::ZERO).into_result().unwrap_err().to_string(),
+        "closed; unfinished calls of sink `slow`: 1; failed calls of background sinks: 1"
+    );
+    Ok(())
+}
+
+#[test]
+fn dropping_a_pipeline_closes_it_and_those_inside() -> Outcome {
+    let log = Log::default();
+    let inner = Pipeline::builder("inner").sink(log.sink("sink").background());
+    let inner = inner.on_close(log.closer("inner")).build()?;
+    plain().step(inner).on_close(log.closer("outer")).build()?.run(())?;
+    assert_eq!(log.lines(), ["sink", "inner", "outer"]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_async_sink_runs_on_the_callers_runtime() -> Outcome {
+    let log = Log::default();
+    let (written, closing) = (log.clone(), log.closer::<String>("closed"));
+    let slow = sink_fn!(async move |a: &A| {
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        written.push(a.0);
+    });
+    let builder = plain().step(one).sink(slow.background());
+    let pipeline = builder.on_close_async(async { closing() }).build()?;
+    pipeline.run_async(()).await?;
+    assert!(log.lines().is_empty());
+    pipeline.close_async(LONG).await.into_result()?;
+    assert_eq!(log.lines(), ["1", "closed"]);
+    Ok(())
+}
