@@ -4,9 +4,10 @@ use compact_str::CompactString;
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use crate::path::{Keys, Relation};
+use crate::document::descend;
+use crate::path::Relation;
 use crate::write::{Change, write_object, write_value};
-use crate::{Action, Document, FieldPath, StageError, Value, json};
+use crate::{Action, Document, FieldPath, StageError, Value};
 
 /// One field set or removed.
 #[derive(Debug, Clone, Serialize)]
@@ -120,17 +121,15 @@ impl<'a> View<'a> {
     /// The field's JSON when it was last given whole, and how many edits inside it came later.
     #[inline]
     fn locate(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
-        let keys = path.keys();
         // Most fields are read before any stage has been near them.
         let near = |edits: &[Edit]| edits.iter().any(|edit| edit.path.may_meet(path));
         if near(self.pending) || self.layers.iter().any(|layer| near(&layer.edits)) {
             return self.locate_edited(path);
         }
-        (descend(self.document.field(keys.first), keys.rest()), 0)
+        (self.document.field(path.keys()), 0)
     }
 
     fn locate_edited(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
-        let keys = path.keys();
         let mut inside = 0;
         let whole = self.edits().rev().find_map(|edit| match edit.path.relation_to(path) {
             Relation::Holds(rest) => Some((edit.json(), rest)),
@@ -140,8 +139,10 @@ impl<'a> View<'a> {
             }
             Relation::Apart => None,
         });
-        let (json, rest) = whole.unwrap_or_else(|| (self.document.field(keys.first), keys.rest()));
-        (descend(json, rest), inside)
+        match whole {
+            Some((json, rest)) => (json.and_then(|json| descend(json, rest)), inside),
+            None => (self.document.field(path.keys()), inside),
+        }
     }
 
     /// `base` with the last `inside` edits inside `path` applied.
@@ -156,14 +157,6 @@ impl<'a> View<'a> {
         write_value(base, &changes, &mut json);
         Value::owned(CompactString::from_utf8_lossy(&json))
     }
-}
-
-#[inline]
-fn descend<'a>(mut json: Option<&'a str>, mut rest: Option<Keys<'_>>) -> Option<&'a str> {
-    while let (Some(object), Some(keys)) = (json, rest) {
-        (json, rest) = (json::find(object, keys.first), keys.rest());
-    }
-    json
 }
 
 /// A stage's way to read and change one document. It sees its own edits.

@@ -87,5 +87,10 @@ fn a_hundred_stages_edit_five_hundred_fields() {
     let copy = |n| format!("copy: {{ from: field_{}, to: field_{} }}", n * 4, n * 4 + 4);
     let stages: Vec<_> = (0..100).map(copy).collect();
     let expected = object(|n| if n % 4 == 0 && n <= 400 { 0 } else { n });
-    assert_eq!(run(&stages.join(","), &object(|n| n)), expected);
+    let (stages, line) = (stages.join(","), object(|n| n));
+    assert_eq!(run(&stages, &line), expected);
+
+    let nest = |object: &str| format!(r#"{{"a":0,"a":{{"b":{object}}}}}"#);
+    let written = run(&stages.replace("field_", "a.b.field_"), &nest(&line));
+    assert_eq!(written, nest(&expected).replace(r#""a":0,"#, ""));
 }
