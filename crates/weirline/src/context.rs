@@ -40,14 +40,11 @@ impl Context {
     }
 
     /// Inherits the results of `output`, with those that it inherited itself, in place of any
-    /// inherited so far. Steps read them as `#[latest]`. Pass a clone to keep the output, at the
-    /// cost of copying the list of inherited results.
+    /// inherited so far. Steps read them as `#[latest]`. Pass a clone to keep the output.
     #[must_use]
     pub fn inherit(mut self, mut output: Output) -> Self {
         detach_nested(&mut output);
-        // Letting go first leaves the output as the ledger's only owner, so it grows in place.
-        self.inherited = None;
-        self.inherited = Some(output.into_ledger());
+        self.inherited = Some(output.run.ledger().clone());
         self
     }
 
@@ -76,8 +73,8 @@ impl Context {
     }
 }
 
-/// Makes the outputs of nested pipelines forget what they inherited. Each would otherwise keep
-/// its own copy of all generations before it, which takes quadratic time and memory.
+/// Makes the outputs of nested pipelines forget what they inherited. Each would otherwise hold
+/// the generation before it, a chain that overflows the stack when it is dropped.
 fn detach_nested(output: &mut Output) {
     let plan = output.tag().plan();
     if output.context().inherited.is_none() || plan.steps().iter().all(|s| s.nested.is_none()) {

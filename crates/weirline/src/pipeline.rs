@@ -166,13 +166,15 @@ impl Drop for Shared {
         if plan.closed.load(Relaxed) {
             return;
         }
-        if !plan.closes_async {
-            let _ = close_blocking(plan, CLOSE_ON_DROP);
-        } else if let Ok(runtime) = tokio::runtime::Handle::try_current() {
+        match tokio::runtime::Handle::try_current() {
             // Blocking here could stop the very thread that the sinks need.
-            let (plan, timer) = (plan.clone(), Timer { mode: Mode::Async, clock: None });
-            runtime
-                .spawn(async move { close(&plan, timer, later(timer.now(), CLOSE_ON_DROP)).await });
+            Ok(runtime) if plan.closes_async => {
+                let (plan, timer) = (plan.clone(), Timer { mode: Mode::Async, clock: None });
+                runtime.spawn(async move {
+                    close(&plan, timer, later(timer.now(), CLOSE_ON_DROP)).await
+                });
+            }
+            _ => drop(close_blocking(plan, CLOSE_ON_DROP)),
         }
     }
 }

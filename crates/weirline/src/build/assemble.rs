@@ -54,6 +54,8 @@ impl Parts {
             read.slot = slots.get(&read.ty.id).copied();
         }
 
+        let mut types = Vec::from_iter(slots.keys().copied());
+        types.sort_by_key(|ty| slots[ty]);
         if products.len() > Made::MOST_PRODUCTS {
             let most = Made::MOST_PRODUCTS;
             return Err(Error::wiring(format!(
@@ -95,7 +97,7 @@ impl Parts {
             indexers: self.indexers,
             objects,
             products,
-            slots,
+            slots: types,
             handlers: self.handlers,
             recoveries: self.recoveries,
             first_async,
@@ -148,6 +150,10 @@ fn node(
         id: modifiers.id.unwrap_or_else(|| format_smolstr!("{family}_{number}")),
         family,
         body,
+        makes_one_type: signature.makes.len() == 1
+            && !signature.returns_batch
+            && modifiers.handlers.is_empty()
+            && modifiers.wrappers.is_empty(),
         offloaded: modifiers.offloaded && !signature.is_async,
         signature,
         name: modifiers.name,

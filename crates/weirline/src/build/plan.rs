@@ -5,7 +5,6 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
-use foldhash::HashMap;
 use smol_str::SmolStr;
 
 use crate::component::body::Body;
@@ -33,7 +32,8 @@ pub(crate) struct Plan {
     /// The type of each indexer's objects, or the payload's.
     pub objects: Vec<Type>,
     pub products: Vec<Product>,
-    pub slots: HashMap<TypeId, u32>,
+    /// The types that steps make. The store keeps each in the slot of its position.
+    pub slots: Vec<TypeId>,
     pub handlers: Vec<PipelineHandler>,
     pub recoveries: Vec<AnyPipeline>,
     /// What keeps the pipeline from being run without an executor, in words.
@@ -66,6 +66,8 @@ pub(crate) struct Node {
     pub signature: Signature,
     pub name: Option<SmolStr>,
     pub products: Range<usize>,
+    /// The compiler has shown that all its results are of its one type.
+    pub makes_one_type: bool,
     /// For each of the plan's object types, whether the step is called on it. Empty means all.
     pub object_filter: Vec<bool>,
     pub conditions: Vec<Condition>,

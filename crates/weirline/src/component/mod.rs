@@ -18,6 +18,7 @@ use std::any::Any;
 use std::marker::PhantomData;
 use std::pin::Pin;
 
+use self::arguments::optional_entry;
 use self::body::Body;
 use self::input::AnyInput;
 use self::modifiers::{Condition, Handler, Modifiers};
@@ -70,7 +71,7 @@ impl<R, N> Part<R, N> {
         self,
         description: String,
         object: Option<Type>,
-        holds: impl Fn(&Call<'_>) -> bool + Send + Sync + 'static,
+        holds: impl Fn(&Call<'_>) -> Result<bool> + Send + Sync + 'static,
     ) -> Self {
         self.set(|m| m.conditions.push(Condition { description, object, holds: Box::new(holds) }))
     }
@@ -176,7 +177,8 @@ pub trait Component: Sized {
         Self::Role: IsStep,
         F: Fn(&Call<'_>) -> bool + Send + Sync + 'static,
     {
-        self.into_part().with_condition("a condition holds".into(), None, condition)
+        self.into_part()
+            .with_condition("a condition holds".into(), None, move |call| Ok(condition(call)))
     }
 
     /// Runs the step only if the context has an entry with this key.
@@ -184,12 +186,12 @@ pub trait Component: Sized {
     where
         Self::Role: IsStep,
     {
-        let holds = move |call: &Call<'_>| call.context().contains(key);
+        let holds = move |call: &Call<'_>| Ok(call.context().contains(key));
         self.into_part().with_condition(format!("the context has `{key}`"), None, holds)
     }
 
     /// Runs the step only if the context's entry with this key equals `value`. A `String` equals
-    /// a `&str` of the same text.
+    /// a `&str` of the same text. An entry of another type is an error.
     fn when_equals<T>(self, key: &'static str, value: T) -> Part<Self::Role, Self::Input>
     where
         Self::Role: IsStep,
@@ -197,8 +199,8 @@ pub trait Component: Sized {
     {
         let wanted = crate::Context::new().with(key, value);
         let holds = move |call: &Call<'_>| match wanted.text(key) {
-            Some(text) => call.context().text(key) == Some(text),
-            None => call.context().get::<T>(key) == wanted.get(key),
+            Some(text) => Ok(optional_entry::<str>(call, key)? == Some(text)),
+            None => Ok(optional_entry::<T>(call, key)? == wanted.get(key)),
         };
         self.into_part().with_condition(format!("`{key}` has a given value"), None, holds)
     }
@@ -209,7 +211,7 @@ pub trait Component: Sized {
         Self::Role: IsStep,
     {
         let ty = Type::of::<T>();
-        let holds = |call: &Call<'_>| call.object::<T>().is_some();
+        let holds = |call: &Call<'_>| Ok(call.object::<T>().is_some());
         self.into_part().with_condition(format!("the object is a `{ty}`"), Some(ty), holds)
     }
 

@@ -12,8 +12,10 @@ pub(crate) struct Condition {
     pub description: String,
     /// The only type of object for which it can hold.
     pub object: Option<Type>,
-    pub holds: Box<dyn Fn(&Call<'_>) -> bool + Send + Sync>,
+    pub holds: Box<Holds>,
 }
+
+type Holds = dyn Fn(&Call<'_>) -> Result<bool> + Send + Sync;
 
 pub(crate) struct Handler {
     /// The type that it recovers with, where that is known before a run.

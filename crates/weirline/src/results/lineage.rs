@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
-use super::ledger::Ledger;
+use super::ledger::{Ledger, Record};
 use super::output::Run;
 use crate::component::signature::{Amount, Signature, View};
 use crate::{Stored, Uid};
@@ -159,8 +159,7 @@ impl Origin {
     fn of(stored: Stored<'_>, run: &Run, ledger: &Ledger) -> Self {
         let (tag, signature, made) =
             (stored.pipeline_tag(), &stored.node().signature, stored.entry.made);
-        let start = ledger.generations[ledger.records[stored.index].generation].start;
-        let horizon = ledger.records[stored.index].horizon;
+        let &Record { run_start, horizon, .. } = ledger.record(stored.index);
 
         let initializer = tag.plan().initializer();
         let mut read = outer_sources(signature, initializer.is_none());
@@ -171,9 +170,8 @@ impl Origin {
         }
         let mut ids = Vec::new();
         for wanted in &signature.reads {
-            let of_type = ledger.of_type(Some(stored.object()), wanted.ty.id);
-            let seen = of_type[..of_type.partition_point(|&id| id < horizon)].iter().rev();
-            let seen = seen.take_while(|&&id| wanted.latest || id >= start).filter(|&&id| {
+            let seen = ledger.of_type(Some(stored.object()), wanted.ty.id, horizon).rev();
+            let seen = seen.take_while(|&id| wanted.latest || id >= run_start).filter(|&id| {
                 wanted.name.is_none_or(|name| name == Stored::recorded(run, ledger, id).name())
             });
             ids.extend(seen.take(if wanted.amount == Amount::All { usize::MAX } else { 1 }));

@@ -37,16 +37,17 @@ impl Run {
         self.objects.get(&self.tag.plan().indexers, self.payload()?, object)
     }
 
+    #[inline]
+    pub fn inherited(&self) -> &Ledger {
+        self.context.inherited.as_deref().unwrap_or(Ledger::empty())
+    }
+
     pub fn inherited_len(&self) -> usize {
-        self.context.inherited.as_ref().map_or(0, |ledger| ledger.records.len())
+        self.inherited().len()
     }
 
     pub fn ledger(&self) -> &Arc<Ledger> {
-        self.ledger.get_or_init(|| {
-            let mut ledger = self.context.inherited.as_deref().cloned().unwrap_or_default();
-            ledger.append(self, self.tag.fixed());
-            Arc::new(ledger)
-        })
+        self.ledger.get_or_init(|| Arc::new(self.inherited().followed_by(self)))
     }
 }
 
@@ -78,17 +79,6 @@ impl Output {
     #[cold]
     fn unshare(&mut self) {
         triomphe::Arc::make_mut(&mut self.run).ledger.take();
-    }
-
-    pub(crate) fn into_ledger(self) -> Arc<Ledger> {
-        match triomphe::Arc::try_unwrap(self.run) {
-            Ok(mut run) => run.ledger.take().unwrap_or_else(|| {
-                let mut ledger = run.context.inherited.take().unwrap_or_default();
-                Arc::make_mut(&mut ledger).append(&run, run.tag.clone());
-                ledger
-            }),
-            Err(shared) => shared.ledger().clone(),
-        }
     }
 
     /// The run's tag.
@@ -177,8 +167,8 @@ impl Output {
 
     /// How the latest result of type `T` came about, back to the input.
     pub fn lineage_of<T: Any>(&self) -> Lineage {
-        let of_type = self.run.ledger().of_type(None, Type::of::<T>().id);
-        Lineage::trace(&self.run, of_type.last().copied())
+        let mut of_type = self.run.ledger().of_type(None, Type::of::<T>().id, usize::MAX);
+        Lineage::trace(&self.run, of_type.next_back())
     }
 }
 

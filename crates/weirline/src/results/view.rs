@@ -84,7 +84,7 @@ impl<'a> Results<'a> {
     }
 
     /// The results of type `T`.
-    #[inline]
+    #[inline(always)]
     pub fn all<T: Any>(self) -> impl DoubleEndedIterator<Item = &'a T> + Clone + use<'a, T> {
         self.all_in(self.slot::<T>())
     }
@@ -99,7 +99,7 @@ impl<'a> Results<'a> {
 
     /// The results of all types, each with where it came from.
     pub fn iter(self) -> impl DoubleEndedIterator<Item = Stored<'a>> + use<'a> {
-        let inherited = self.ledger().map(|(ledger, object)| ledger.of_any_type(object));
+        let (ledger, object) = self.ledger();
         let mut ids = match self.scope {
             Scope::Run(None) => Vec::from_iter(1..=self.run.store.len()),
             _ => {
@@ -108,9 +108,8 @@ impl<'a> Results<'a> {
             }
         };
         ids.sort_unstable();
-        let inherited = inherited.into_iter().flatten();
-        inherited
-            .filter_map(move |index| Stored::inherited(self.run, index))
+        (ledger.of_any_type(object).into_iter())
+            .map(move |index| Stored::recorded(self.run, ledger, index))
             .chain(ids.into_iter().map(move |id| Stored::current(self.run, id)))
             .filter(move |stored| self.shows(stored))
     }
@@ -127,7 +126,14 @@ impl<'a> Results<'a> {
 
     #[inline]
     fn slot<T: Any>(self) -> Option<u32> {
-        self.run.tag.plan().slots.get(&TypeId::of::<T>()).copied()
+        // A pipeline has few types, so this is quicker than hashing.
+        self.run
+            .tag
+            .plan()
+            .slots
+            .iter()
+            .position(|&ty| ty == TypeId::of::<T>())
+            .map(|slot| slot as u32)
     }
 
     #[inline]
@@ -156,25 +162,32 @@ impl<'a> Results<'a> {
 
     #[inline(never)]
     fn search<T: Any>(self, slot: Option<u32>) -> Option<&'a T> {
-        self.all_in(slot).next_back()
+        let current = self.ids(slot).rev().find_map(|id| self.value(id));
+        current.or_else(|| self.inherited(TypeId::of::<T>()).next_back()?.get())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn all_in<T: Any>(
         self,
         slot: Option<u32>,
     ) -> impl DoubleEndedIterator<Item = &'a T> + Clone + use<'a, T> {
-        let inherited = self.inherited(TypeId::of::<T>()).filter_map(|stored| stored.get());
-        inherited.chain(self.ids(slot).filter_map(move |id| self.value(id)))
+        let inherited = if self.latest { self.all_inherited() } else { Vec::new() };
+        inherited.into_iter().chain(self.ids(slot).filter_map(move |id| self.value(id)))
+    }
+
+    #[inline(never)]
+    fn all_inherited<T: Any>(self) -> Vec<&'a T> {
+        self.inherited(TypeId::of::<T>()).filter_map(|stored| stored.get()).collect()
     }
 
     #[inline]
-    fn ledger(self) -> Option<(&'a Ledger, Option<&'a Uid>)> {
-        let ledger = self.run.context.inherited.as_deref().filter(|_| self.latest)?;
+    fn ledger(self) -> (&'a Ledger, Option<&'a Uid>) {
         match self.scope {
-            Scope::Run(object) => Some((ledger, object.map(|object| self.run.objects.uid(object)))),
-            Scope::Inherited(uid) => Some((ledger, Some(uid))),
-            Scope::Unknown => None,
+            Scope::Run(object) if self.latest => {
+                (self.run.inherited(), object.map(|object| self.run.objects.uid(object)))
+            }
+            Scope::Inherited(uid) if self.latest => (self.run.inherited(), Some(uid)),
+            _ => (Ledger::empty(), None),
         }
     }
 
@@ -183,10 +196,12 @@ impl<'a> Results<'a> {
         self,
         ty: TypeId,
     ) -> impl DoubleEndedIterator<Item = Stored<'a>> + Clone + use<'a> {
-        let indexes = self.ledger().map_or(&[][..], |(ledger, object)| ledger.of_type(object, ty));
-        indexes.iter().filter_map(move |&index| {
-            Stored::inherited(self.run, index).filter(|stored| self.shows(stored))
-        })
+        let (ledger, object) = self.ledger();
+        let recorded = move |index| Stored::recorded(self.run, ledger, index);
+        ledger
+            .of_type(object, ty, usize::MAX)
+            .map(recorded)
+            .filter(move |stored| self.shows(stored))
     }
 
     fn shows(self, stored: &Stored<'_>) -> bool {
@@ -230,19 +245,15 @@ impl<'a> Stored<'a> {
         }
     }
 
-    fn inherited(run: &'a Run, index: usize) -> Option<Self> {
-        Some(Self::recorded(run, run.context.inherited.as_ref()?, index))
-    }
-
     pub(crate) fn recorded(run: &'a Run, ledger: &'a Ledger, index: usize) -> Self {
-        let record = &ledger.records[index];
+        let record = ledger.record(index);
         Self {
             run,
             index,
             entry: &record.entry,
             given_name: record.given_name.as_ref(),
             object: &record.object,
-            tag: &ledger.generations[record.generation].tag,
+            tag: &record.tag,
         }
     }
 

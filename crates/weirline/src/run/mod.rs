@@ -179,7 +179,9 @@ impl Node {
         if self.conditions.is_empty() {
             return Ok(true);
         }
-        guarded(|| self.conditions.iter().all(|condition| (condition.holds)(call)))
+        let mut answers = self.conditions.iter().map(|condition| (condition.holds)(call));
+        guarded(|| answers.find(|answer| !matches!(answer, Ok(true))).unwrap_or(Ok(true)))
+            .flatten()
             .map_err(|error| error.context("its condition"))
     }
 }

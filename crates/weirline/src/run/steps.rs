@@ -157,8 +157,8 @@ impl<'p> Runner<'p> {
     /// Counts a result and, unless it is skipped, stores it.
     #[inline(always)]
     fn keep(&mut self, node: &Node, value: Value, made: Made) -> Result<()> {
-        let ty = value.type_id();
-        let Some(at) = node.signature.makes.iter().position(|makes| makes.id == ty) else {
+        let find = |ty| node.signature.makes.iter().position(|makes| makes.id == ty);
+        let Some(at) = (if node.makes_one_type { Some(0) } else { find(value.type_id()) }) else {
             return Err(undeclared(value.ty()));
         };
         let product = node.products.start + at;

@@ -49,7 +49,7 @@ fn descend<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
     }
     call.notes.count_attempt();
     if node.offloaded && call.mode == Mode::Async {
-        return offload(call);
+        return Reply::guarded(|| offload(call));
     }
     node.body.call(call)
 }

@@ -99,3 +99,17 @@ async fn an_async_sink_runs_on_the_callers_runtime() -> Outcome {
     assert_eq!(log.lines(), ["1", "closed"]);
     Ok(())
 }
+
+#[test]
+fn dropping_outside_a_runtime_closes_a_pipeline_with_an_async_sink() -> Outcome {
+    let (closed, heard) = std::sync::mpsc::channel();
+    let pipeline = Pipeline::builder("p")
+        .sink(sink_fn!(async || {}).background())
+        .background_executor(Job::run)
+        .on_close(move || Ok(closed.send(())?))
+        .build()?;
+    pipeline.run(())?;
+    drop(pipeline);
+    assert_eq!(heard.try_recv(), Ok(()));
+    Ok(())
+}

@@ -48,3 +48,18 @@ fn so_are_those_of_a_pipeline_with_a_nested_one() -> Outcome {
     assert_eq!(second.get(), Some(&A(2)));
     Ok(())
 }
+
+#[test]
+fn so_are_those_whose_outputs_are_still_shared() -> Outcome {
+    let pipeline = Pipeline::builder("counter").step(count).build()?;
+    let first = pipeline.run(())?;
+    let mut output = first.clone();
+    for _ in 1..20_000 {
+        output = pipeline.run_with((), Context::new().inherit(output.clone()))?;
+    }
+    let all = Vec::from_iter(output.results().latest().all::<A>().map(|a| a.0));
+    assert_eq!(all.len(), 20_000);
+    assert!(all.windows(2).all(|pair| pair[1] == pair[0] + 1));
+    assert_eq!(first.results().latest().len(), 1);
+    Ok(())
+}

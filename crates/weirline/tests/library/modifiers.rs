@@ -136,3 +136,16 @@ async fn a_wrapper_calls_again_or_not_at_all() -> Outcome {
     assert!(output.lineage().results.iter().map(|origin| origin.attempts).eq([2, 0]));
     Ok(())
 }
+
+#[test]
+fn a_condition_on_an_entry_of_another_type_is_an_error() -> Outcome {
+    let pipeline =
+        Pipeline::builder("p").step(step_fn!(|| 1_u8).when_equals("limit", 3_i32)).build()?;
+    let error = pipeline.run_with((), Context::new().with("limit", 3_usize)).unwrap_err();
+    assert_eq!(
+        error.to_string(),
+        "step `step_1` failed: its condition: the context's entry `limit` is a `usize`, \
+         not a `i32`; set and read it as one type"
+    );
+    Ok(())
+}
