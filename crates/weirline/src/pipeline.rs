@@ -63,8 +63,10 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
     }
 
     /// Like [`run`](Self::run), with a context.
+    #[inline]
     pub fn run_with(&self, input: I, context: Context) -> Result<O> {
-        self.block_on(self.execute(Value::new(input), context, Mode::Blocking))
+        let run = pin!(self.execute(Value::new(input), context, Mode::Blocking));
+        block_on(self.plan().clock.as_ref(), run)
     }
 
     /// Runs the pipeline as a future. Dropping the future cancels the run.
@@ -79,11 +81,6 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
         context: Context,
     ) -> impl Future<Output = Result<O>> + Send {
         self.execute(Value::new(input), context, Mode::Async)
-    }
-
-    #[inline]
-    pub(crate) fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
-        block_on(self.any.plan().clock.as_ref(), pin!(future))
     }
 
     #[inline]

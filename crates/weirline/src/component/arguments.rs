@@ -155,13 +155,13 @@ impl<T: Any> Reader<T> {
     }
 
     /// Supplies `x: &T`.
-    #[inline]
+    #[inline(always)]
     pub fn one<'a>(self, call: &Call<'a>) -> Result<&'a T> {
         self.optional(call).ok_or_else(|| missing(call, self.0))
     }
 
     /// Supplies `x: Option<&T>`.
-    #[inline]
+    #[inline(always)]
     pub fn optional<'a>(self, call: &Call<'a>) -> Option<&'a T> {
         let (view, read) = self.view(call);
         view.last_in(read.slot)

@@ -157,9 +157,12 @@ impl<'a> Results<'a> {
         {
             return last.get();
         }
-        self.search(slot)
+        // Passed in parts, so that the usual case above never has to put the view in memory.
+        let Self { run, scope, name, latest } = self;
+        Self { run, scope, name, latest }.search(slot)
     }
 
+    #[cold]
     #[inline(never)]
     fn search<T: Any>(self, slot: Option<u32>) -> Option<&'a T> {
         let current = self.ids(slot).rev().find_map(|id| self.value(id));

@@ -1,11 +1,12 @@
 //! The pipeline's own error handlers.
 
 use std::any::Any;
+use std::pin::pin;
 
 use super::objects::Objects;
 use crate::build::plan::Plan;
 use crate::error::guarded;
-use crate::time::Mode;
+use crate::time::{Mode, block_on};
 use crate::value::Type;
 use crate::wrapper::{BoxFuture, guarded_future};
 use crate::{Context, Error, Output, Pipeline, Result};
@@ -61,7 +62,7 @@ impl Failure {
 
     /// Runs `pipeline` on the same input, with the [recovery context](Self::recovery_context).
     pub fn recover<I: Any + Send + Sync>(self, pipeline: &Pipeline<I>) -> Result<Output> {
-        pipeline.block_on(self.recover_in(pipeline, Mode::Blocking))
+        block_on(pipeline.plan().clock.as_ref(), pin!(self.recover_in(pipeline, Mode::Blocking)))
     }
 
     /// Like [`recover`](Self::recover), for a pipeline with async components.

@@ -79,11 +79,14 @@ impl<'p> Runner<'p> {
             let call = Call::new(&self.output, node, &notes, self.mode);
             let payload = outcome!(self, call).or_else(|error| recover(&call, error));
             let payload = payload.and_then(|batch| only_payload(&call, batch));
-            let initialized = payload.and_then(|payload| self.index(Some(payload)));
+            let initialized = payload.and_then(|payload| {
+                self.output.run_mut().payload = Some(payload);
+                self.index()
+            });
             self.meter.count(node, initialized.as_ref().err().map(Error::kind));
             initialized?;
         } else {
-            self.index(None)?;
+            self.index()?;
         }
         self.steps().await?;
         if !self.flow.reaches_sinks() {
@@ -124,14 +127,13 @@ impl<'p> Runner<'p> {
     }
 
     #[inline(always)]
-    fn index(&mut self, payload: Option<Value>) -> Result<()> {
+    fn index(&mut self) -> Result<()> {
         let (plan, run) = (self.plan, self.output.run_mut());
         if plan.indexers.is_empty() {
             run.objects = Objects::Payload;
         } else {
-            run.objects.index(&plan.indexers, payload.as_ref().unwrap_or(&run.input))?;
+            run.objects.index(&plan.indexers, run.payload.as_ref().unwrap_or(&run.input))?;
         }
-        run.payload = payload;
         let objects = run.objects.len() as usize;
         // Enough for the usual result a call, but not a vast table for steps that rarely run.
         let expected = objects.saturating_mul(plan.steps().len()).min(objects.max(1 << 20) * 8);

@@ -15,7 +15,7 @@ pub struct Next<'a> {
 
 impl<'a> Next<'a> {
     /// Calls the component through all its wrappers.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn start(call: &Call<'a>) -> Reply<'a> {
         descend(call, call.node.wrappers.len())
     }
@@ -40,18 +40,22 @@ impl<'a> Next<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn descend<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
     let node = call.node;
     if let Some(wrappers_left) = wrappers_left.checked_sub(1) {
-        let next = Next { call: *call, wrappers_left };
-        return Reply::guarded(|| node.wrappers[wrappers_left].call(next));
+        return wrapped(call, wrappers_left);
     }
     call.notes.count_attempt();
     if node.offloaded && call.mode == Mode::Async {
         return Reply::guarded(|| offload(call));
     }
     node.body.call(call)
+}
+
+#[inline(never)]
+fn wrapped<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
+    Reply::guarded(|| call.node.wrappers[wrappers_left].call(Next { call: *call, wrappers_left }))
 }
 
 /// Calls a blocking component on Tokio's blocking threads. It keeps its own hold on the run, so
