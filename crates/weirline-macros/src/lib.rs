@@ -37,8 +37,8 @@ enum Role {
 /// | `Batch` | any results, of the types that `makes(A, B)` lists |
 /// | `Result<any of these, E>` | the same, or an error |
 ///
-/// The attribute takes modifiers: `id = "x"`, `named = "x"`, `pinned`, `offload`, `only(T)`,
-/// `makes(A, B)`, `when = f`, `when_present = "key"`, `when_equals("key", value)`, `evaluator = f`,
+/// The attribute takes modifiers: `id = "x"`, `named = "x"`, `pinned`, `optional`, `offload`,
+/// `after = "id"`, `only(T)`, `makes(A, B)`, `when = f`, `when_present = "key"`, `when_equals("key", value)`, `evaluator = f`,
 /// `on_error = f`, `fallback = f` and `wrap = wrapper`. The default id is the function's name, or
 /// the type's in snake case.
 #[proc_macro_attribute]

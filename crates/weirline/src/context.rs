@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use smol_str::SmolStr;
 
@@ -22,6 +23,14 @@ use crate::value::Value;
 pub struct Context {
     entries: Vec<(SmolStr, Value)>,
     pub(crate) inherited: Option<Arc<Ledger>>,
+    // Boxed, because most runs have none and every run moves its context.
+    pub(crate) deadline: Option<Box<Limit>>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Limit {
+    Within(Duration),
+    Until(Instant),
 }
 
 impl Context {
@@ -46,6 +55,22 @@ impl Context {
         detach_nested(&mut output);
         self.inherited = Some(output.run.ledger().clone());
         self
+    }
+
+    /// Gives the run a deadline, `limit` after its start.
+    ///
+    /// The initializer or step that is under way at the deadline fails with a timeout, and no
+    /// retry waits beyond it. After it, optional steps fail without being called, and other steps
+    /// run if they need not wait, so that they can put together what has answered. Sinks run.
+    #[must_use]
+    pub fn within(self, limit: Duration) -> Self {
+        Self { deadline: Some(Box::new(Limit::Within(limit))), ..self }
+    }
+
+    /// Like [`within`](Self::within), with the deadline itself.
+    #[must_use]
+    pub fn until(self, deadline: Instant) -> Self {
+        Self { deadline: Some(Box::new(Limit::Until(deadline))), ..self }
     }
 
     /// The entry with this key, if it is a `T`.

@@ -28,6 +28,8 @@ pub struct Description {
     pub sinks: Vec<ComponentDescription>,
     /// How many error handlers the pipeline itself has.
     pub error_handlers: usize,
+    /// How many calls of a run may overlap, if any may.
+    pub overlap: Option<usize>,
     /// Its runs.
     pub counts: Counts,
 }
@@ -54,6 +56,10 @@ pub struct ComponentDescription {
     pub conditions: Vec<String>,
     /// Whether it is pinned.
     pub pinned: bool,
+    /// Whether its failure lets the run go on.
+    pub optional: bool,
+    /// The steps that it was told to start after.
+    pub after: Vec<String>,
     /// Whether it runs off the async threads.
     pub offloaded: bool,
     /// Whether it is a background sink.
@@ -116,6 +122,7 @@ impl Description {
             steps: plan.steps().iter().map(describe).collect(),
             sinks: plan.sinks().iter().map(describe).collect(),
             error_handlers: plan.handlers.len(),
+            overlap: plan.overlap,
             counts: Counts::of(&totals.rows[RUN]),
         }
     }
@@ -145,6 +152,8 @@ impl ComponentDescription {
             name: node.name.as_deref().map(String::from),
             conditions: node.conditions.iter().map(|c| c.description.clone()).collect(),
             pinned: node.pinned,
+            optional: node.optional,
+            after: node.after_ids.iter().map(ToString::to_string).collect(),
             offloaded: node.offloaded,
             background: node.background,
             evaluator: node.evaluator.is_some(),

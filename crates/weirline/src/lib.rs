@@ -36,6 +36,7 @@ mod pipeline;
 mod results;
 mod run;
 mod tag;
+pub mod testing;
 mod time;
 pub mod uid;
 mod value;

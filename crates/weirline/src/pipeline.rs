@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use futures_util::stream::{Stream, StreamExt};
 use thread_local::ThreadLocal;
 
 use crate::build::plan::{Plan, ThreadPlan};
@@ -81,6 +82,25 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
         context: Context,
     ) -> impl Future<Output = Result<O>> + Send {
         self.execute(Value::new(input), context, Mode::Async)
+    }
+
+    /// Runs each of `inputs`, up to `limit` (at least 1) at a time, and gives the outcomes in the
+    /// order of the inputs. An error ends only its own run. The runs share the task that polls.
+    pub fn run_stream(
+        &self,
+        inputs: impl Stream<Item = I>,
+        limit: usize,
+    ) -> impl Stream<Item = Result<O>> {
+        self.run_stream_with(inputs.map(|input| (input, Context::new())), limit)
+    }
+
+    /// Like [`run_stream`](Self::run_stream), with a context for each input.
+    pub fn run_stream_with(
+        &self,
+        inputs: impl Stream<Item = (I, Context)>,
+        limit: usize,
+    ) -> impl Stream<Item = Result<O>> {
+        inputs.map(|(input, context)| self.run_async_with(input, context)).buffered(limit.max(1))
     }
 
     #[inline]

@@ -1,13 +1,15 @@
 //! From a builder's parts to a plan.
 
+use std::mem::take;
 use std::sync::atomic::Ordering::SeqCst;
 
 use foldhash::HashMap;
-use smol_str::{ToSmolStr, format_smolstr};
+use smol_str::{SmolStr, ToSmolStr, format_smolstr};
 
 use super::plan::{Node, Plan, Product};
 use super::{Defaults, Parts, wiring};
 use crate::component::Draft;
+use crate::component::modifiers::Modifiers;
 use crate::metrics::Counters;
 use crate::results::store::Made;
 use crate::run::background::Queue;
@@ -20,7 +22,7 @@ const THREADS: usize = 4;
 const MOST_TAG_SETS: usize = 100;
 
 impl Parts {
-    pub(super) fn assemble(self, input: Type) -> Result<Plan> {
+    pub(super) fn assemble(mut self, input: Type) -> Result<Plan> {
         let made = self.initializers.first().and_then(|draft| draft.signature.makes.first());
         let payload = made.copied().unwrap_or(input);
         let mut objects = Vec::from_iter(self.indexers.iter().map(|indexer| indexer.types().1));
@@ -36,8 +38,20 @@ impl Parts {
             (Family::Sink, self.sinks, self.sink_defaults),
         ] {
             for (number, draft) in (1..).zip(drafts) {
-                nodes.push(node(draft, defaults.as_ref(), family, number, nodes.len(), &objects));
+                let draft = settled(draft, defaults.as_ref(), family, number, &mut self.stand_ins);
+                nodes.push(node(draft, family, nodes.len(), &objects));
             }
+        }
+        if let Some((family, id, _)) = self.stand_ins.first() {
+            let ids = nodes
+                .iter()
+                .filter(|node| node.family == *family)
+                .map(|node| format!("`{}`", node.id));
+            return Err(Error::wiring(format!(
+                "pipeline `{}` cannot be built: it has no {family} `{id}` to replace; its {family}s are: {}",
+                self.id,
+                Vec::from_iter(ids).join(", ")
+            )));
         }
 
         let (mut products, mut slots) = (Vec::new(), HashMap::default());
@@ -54,6 +68,17 @@ impl Parts {
             read.slot = slots.get(&read.ty.id).copied();
         }
 
+        for at in steps.clone() {
+            let (earlier, [node, ..]) = nodes[steps.start..].split_at_mut(at - steps.start) else {
+                continue;
+            };
+            let is_read = |step: &Node| node.signature.reads.iter().any(|read| step.can_make(read));
+            node.reads_from = (0..earlier.len()).filter(|&step| is_read(&earlier[step])).collect();
+            node.after = (0..earlier.len())
+                .filter(|&step| node.after_ids.contains(&earlier[step].id))
+                .collect();
+        }
+
         let mut types = Vec::from_iter(slots.keys().copied());
         types.sort_by_key(|ty| slots[ty]);
         if products.len() > Made::MOST_PRODUCTS {
@@ -63,10 +88,10 @@ impl Parts {
             )));
         }
         let (capacity, threads) = (self.queue.unwrap_or(QUEUE), self.threads.unwrap_or(THREADS));
-        if capacity == 0 || threads == 0 {
+        if capacity == 0 || threads == 0 || self.overlap == Some(0) {
             return Err(Error::wiring(format!(
-                "pipeline `{}` cannot be built: `background_queue` and `background_threads` \
-                 must be at least 1",
+                "pipeline `{}` cannot be built: `background_queue`, `background_threads` and \
+                 `overlap` must be at least 1",
                 self.id
             )));
         }
@@ -104,6 +129,7 @@ impl Parts {
             uids: Uids(self.uids.unwrap_or_else(|| Box::new(Ksuid))),
             author_resolver: self.author_resolver,
             tag_resolver: self.tag_resolver,
+            overlap: self.overlap,
             clock: self.clock,
             queue,
             close_handlers: self.close_handlers.into(),
@@ -123,21 +149,37 @@ impl Parts {
     }
 }
 
-fn node(
-    draft: Draft,
+/// The draft with its id, its modifiers from all three places, and any stand-in's code.
+fn settled(
+    mut draft: Draft,
     defaults: Option<&Defaults>,
     family: Family,
     number: usize,
-    index: usize,
-    objects: &[Type],
-) -> Node {
-    let Draft { body, mut signature, modifiers, declared, nested } = draft;
-    let mut modifiers = modifiers.or(declared);
+    stand_ins: &mut Vec<(Family, SmolStr, Draft)>,
+) -> Draft {
+    let mut modifiers = take(&mut draft.modifiers).or(take(&mut draft.declared));
+    let id = modifiers.id.take().unwrap_or_else(|| format_smolstr!("{family}_{number}"));
+    if let Some((.., mut stand_in)) =
+        stand_ins.extract_if(.., |(of, replaced, _)| (*of, &*replaced) == (family, &id)).last()
+    {
+        stand_in.signature.objects.append(&mut draft.signature.objects);
+        // One that only fails or makes nothing must not leave the readers of those types unwired.
+        if stand_in.signature.makes.is_empty() {
+            stand_in.signature.makes = take(&mut draft.signature.makes);
+        }
+        modifiers = take(&mut stand_in.modifiers).or(take(&mut stand_in.declared)).or(modifiers);
+        draft = stand_in;
+    }
     if let Some(defaults) = defaults.map(|make| make()) {
         modifiers = modifiers.or(defaults.modifiers);
         // What a default handler or wrapper gives, the step gives.
-        defaults.signature.makes.into_iter().for_each(|ty| signature.make(ty));
+        defaults.signature.makes.into_iter().for_each(|ty| draft.signature.make(ty));
     }
+    Draft { modifiers: Modifiers { id: Some(id), ..modifiers }, ..draft }
+}
+
+fn node(draft: Draft, family: Family, index: usize, objects: &[Type]) -> Node {
+    let Draft { body, signature, modifiers, nested, .. } = draft;
     let only = modifiers.conditions.iter().filter_map(|condition| condition.object);
     let only = Vec::from_iter(only.chain(signature.objects.iter().copied()));
     let mut object_filter =
@@ -147,7 +189,7 @@ fn node(
     }
     Node {
         index,
-        id: modifiers.id.unwrap_or_else(|| format_smolstr!("{family}_{number}")),
+        id: modifiers.id.unwrap_or_default(),
         family,
         body,
         makes_one_type: signature.makes.len() == 1
@@ -164,6 +206,11 @@ fn node(
         handlers: modifiers.handlers,
         wrappers: modifiers.wrappers,
         pinned: modifiers.pinned.unwrap_or(false),
+        optional: modifiers.optional.unwrap_or(false),
+        reads_from: Vec::new(),
+        after_ids: modifiers.after.unwrap_or_default(),
+        after: Vec::new(),
+        peeks: false.into(),
         background: modifiers.background,
         nested,
     }

@@ -19,12 +19,12 @@ use crate::pipeline::Factory;
 use crate::run::background::Executor;
 use crate::run::close::CloseHandler;
 use crate::run::failure::PipelineHandler;
-use crate::run::objects::{Indexer, Picker};
+use crate::run::objects::{Given, Indexer, Picker};
 use crate::uid::UidGenerator;
 use crate::value::{Type, Value};
 use crate::{
-    AnyPipeline, AsComponent, Batch, Context, Error, Failure, Indexable, Job, ManualClock, Output,
-    Part, Pipeline, Result, Sink, Step, Tags,
+    AnyPipeline, AsComponent, Batch, Context, Error, Failure, Family, Indexable, Job, ManualClock,
+    Output, Part, Pipeline, Result, Sink, Step, Tags,
 };
 
 /// Collects the parts of a pipeline whose input is an `I`, and whose runs return an `O`.
@@ -55,6 +55,8 @@ struct Parts {
     tag_resolver: Option<Resolver<Tags>>,
     most_tag_sets: Option<usize>,
     timed: bool,
+    overlap: Option<usize>,
+    stand_ins: Vec<(Family, SmolStr, Draft)>,
     clock: Option<ManualClock>,
     queue: Option<u32>,
     threads: Option<usize>,
@@ -119,6 +121,11 @@ impl<I: Any + Send + Sync, O> Builder<I, O> {
         self.set(|parts| parts.indexers.push(Box::new(Picker::new(make, Vec::<T>::as_slice))))
     }
 
+    /// Adds an object that does not come from the payload.
+    pub(crate) fn index_given<T: Indexable>(self, object: T) -> Self {
+        self.set(|parts| parts.indexers.push(Box::new(Given::new(object))))
+    }
+
     /// Adds a step.
     pub fn step<C, M>(self, step: C) -> Self
     where
@@ -133,6 +140,33 @@ impl<I: Any + Send + Sync, O> Builder<I, O> {
         C: AsComponent<M, Role: IsSink, Input: Accepts<I>>,
     {
         self.set(|parts| parts.sinks.push(draft(sink)))
+    }
+
+    /// For tests: puts a stand-in in place of the step with this id. The id stays, and so does each
+    /// modifier that the stand-in does not set.
+    pub fn replace_step<C, M>(self, id: &str, stand_in: C) -> Self
+    where
+        C: AsComponent<M, Role: IsStep, Input: Accepts<I>>,
+    {
+        self.set(|parts| parts.stand_ins.push((Family::Step, id.into(), draft(stand_in))))
+    }
+
+    /// Like [`replace_step`](Self::replace_step), for a sink.
+    pub fn replace_sink<C, M>(self, id: &str, stand_in: C) -> Self
+    where
+        C: AsComponent<M, Role: IsSink, Input: Accepts<I>>,
+    {
+        self.set(|parts| parts.stand_ins.push((Family::Sink, id.into(), draft(stand_in))))
+    }
+
+    /// Under `run_async`, lets up to `limit` calls of one run be under way at once: those of steps
+    /// that do not read each other's results, and those of one step on different objects.
+    ///
+    /// Results, their order, lineage and the outcome stay those of a run without overlap. Nothing
+    /// starts ahead of a step with an evaluator, and a step that asks for `Results` or `&Call`
+    /// waits for all calls before it.
+    pub fn overlap(self, limit: usize) -> Self {
+        self.set(|parts| parts.overlap = Some(limit))
     }
 
     /// Sets the modifiers of steps that do not set them. `set` is called once for each step, so

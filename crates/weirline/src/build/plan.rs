@@ -41,6 +41,7 @@ pub(crate) struct Plan {
     pub uids: Uids,
     pub author_resolver: Option<Resolver<SmolStr>>,
     pub tag_resolver: Option<Resolver<Tags>>,
+    pub overlap: Option<usize>,
     pub clock: Option<ManualClock>,
     pub metrics: Counters,
     pub queue: Queue,
@@ -75,6 +76,14 @@ pub(crate) struct Node {
     pub handlers: Vec<Handler>,
     pub wrappers: Vec<Box<dyn Wrapper>>,
     pub pinned: bool,
+    pub optional: bool,
+    /// The steps whose results its arguments read, by position among the steps.
+    pub reads_from: Vec<usize>,
+    /// The steps that it was told to wait for: their ids, and their positions among the steps.
+    pub after_ids: Vec<SmolStr>,
+    pub after: Vec<usize>,
+    /// One of its conditions or wrappers has been seen to read results, which overlap must allow for.
+    pub peeks: AtomicBool,
     pub offloaded: bool,
     pub background: bool,
     pub nested: Option<AnyPipeline>,
@@ -127,6 +136,13 @@ impl Node {
             None => read.ty.to_string() == name,
         };
         self.signature.makes.contains(&read.ty) && read.name.is_none_or(has_name)
+    }
+
+    /// Which of the plan's products a value of this step is.
+    #[inline(always)]
+    pub fn product_of(&self, value: &Value) -> Option<usize> {
+        let find = |ty| self.signature.makes.iter().position(|makes| makes.id == ty);
+        Some(self.products.start + if self.makes_one_type { 0 } else { find(value.type_id())? })
     }
 
     #[inline]

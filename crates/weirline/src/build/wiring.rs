@@ -14,8 +14,7 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
             .push("it has more than one initializer; keep one, and make the others steps".into());
     }
     for (number, indexer) in (1..).zip(&plan.indexers) {
-        let wanted = indexer.types().0;
-        if wanted != plan.payload {
+        if let Some(wanted) = indexer.types().0.filter(|&wanted| wanted != plan.payload) {
             mistakes.push(format!("indexer {number} takes a `{wanted}`, but {}", payload_is(plan)));
         }
     }
@@ -30,6 +29,7 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
         let found = payloads(plan, node)
             .chain(objects(plan, node))
             .chain(returns(plan, node))
+            .chain(order(plan, node))
             .chain(node.signature.reads.iter().filter_map(|wanted| read(plan, node, wanted)));
         mistakes.extend(found.map(|mistake| format!("{} {mistake}", node.title())));
     }
@@ -105,6 +105,17 @@ fn returns(plan: &Plan, node: &Node) -> Vec<String> {
     mistakes
 }
 
+fn order(plan: &Plan, node: &Node) -> impl Iterator<Item = String> {
+    let unmet = node
+        .after_ids
+        .iter()
+        .filter(|id| !node.after.iter().any(|&at| plan.steps()[at].id == **id));
+    unmet.map(|id| match plan.steps().iter().any(|step| step.id == *id) {
+        true => format!("is to start after `{id}`, which is not before it; move that step up"),
+        false => format!("is to start after `{id}`, but no step has that id"),
+    })
+}
+
 fn read(plan: &Plan, node: &Node, read: &Read) -> Option<String> {
     if read.latest {
         return None;
@@ -114,7 +125,21 @@ fn read(plan: &Plan, node: &Node, read: &Read) -> Option<String> {
     if makers.is_empty() {
         return Some(format!("{needs}, {}", why_none(plan, node, read)));
     }
-    if node.family != Family::Step || read.amount != Amount::One {
+    if read.amount != Amount::One {
+        return None;
+    }
+    // Unless the reader is ready for that, the optional step's failure would end the run after all.
+    if makers.iter().all(|maker| maker.optional)
+        && !node.optional
+        && node.handlers.is_empty()
+        && node.conditions.iter().all(|c| c.object.is_some())
+    {
+        return Some(format!(
+            "{needs}, but step `{}` is optional and may leave none; ask for `Option<&{}>`",
+            makers[0].id, read.ty
+        ));
+    }
+    if node.family != Family::Step {
         return None;
     }
     let mut own_types = (0..plan.objects.len()).filter(|&at| node.takes_type(at));

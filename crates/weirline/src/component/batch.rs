@@ -74,7 +74,7 @@ impl Batch {
         self.len() == 0
     }
 
-    fn push(self, value: Value, name: Option<SmolStr>) -> Self {
+    pub(crate) fn push(self, value: Value, name: Option<SmolStr>) -> Self {
         let mut items = match self.0 {
             Items::None if name.is_none() => return Self(Items::One(value)),
             Items::None => Vec::new(),

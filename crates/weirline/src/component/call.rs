@@ -1,7 +1,7 @@
 //! One call of one component, as its modifiers see it.
 
 use std::any::Any;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::build::plan::Node;
@@ -25,12 +25,17 @@ pub struct Call<'a> {
 #[derive(Default)]
 pub(crate) struct Notes {
     attempts: AtomicU32,
+    saw_results: AtomicBool,
 }
 
 impl Notes {
     #[inline]
     pub fn attempts(&self) -> u32 {
         self.attempts.load(Relaxed)
+    }
+
+    pub fn saw_results(&self) -> bool {
+        self.saw_results.load(Relaxed)
     }
 
     // One task drives a call, so this needs no locked addition.
@@ -44,6 +49,11 @@ impl<'a> Call<'a> {
     #[inline]
     pub(crate) fn new(output: &'a Output, node: &'a Node, notes: &'a Notes, mode: Mode) -> Self {
         Self { output, node, notes, deadline: None, object: None, mode }
+    }
+
+    #[inline]
+    pub(crate) fn by(self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self }
     }
 
     #[inline]
@@ -82,6 +92,7 @@ impl<'a> Call<'a> {
     /// The current results so far: for a step those of its object, for a sink all.
     #[inline]
     pub fn results(&self) -> Results<'a> {
+        self.notes.saw_results.store(true, Relaxed);
         Results::new(&self.output.run, self.object)
     }
 
@@ -154,13 +165,10 @@ impl<'a> Call<'a> {
     pub(crate) fn detach(&self) -> DetachedCall {
         // The run is copied if it goes on while this is held, and both copies need the same uid.
         self.pipeline_tag().uid();
-        DetachedCall {
-            output: self.output.clone(),
-            node: self.node.index,
-            notes: Notes { attempts: self.attempt().into() },
-            deadline: self.deadline,
-            object: self.object,
-        }
+        let detached =
+            DetachedCall::new(self.output.clone(), self.node, self.object, self.deadline);
+        detached.notes.attempts.store(self.attempt(), Relaxed);
+        detached
     }
 }
 
@@ -174,6 +182,19 @@ pub(crate) struct DetachedCall {
 }
 
 impl DetachedCall {
+    pub fn new(
+        output: Output,
+        node: &Node,
+        object: Option<u32>,
+        deadline: Option<Instant>,
+    ) -> Self {
+        Self { output, node: node.index, notes: Notes::default(), deadline, object }
+    }
+
+    pub fn into_notes(self) -> Notes {
+        self.notes
+    }
+
     pub fn call(&self, mode: Mode) -> Call<'_> {
         let node = &self.output.tag().plan().nodes[self.node];
         let Self { output, notes, deadline, object, .. } = self;

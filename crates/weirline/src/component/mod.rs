@@ -240,6 +240,32 @@ pub trait Component: Sized {
         self.into_part().set(|m| m.pinned = Some(false))
     }
 
+    /// Lets the run go on if the step fails and no handler recovers. The call leaves no result,
+    /// and its error is listed in [`Output::failures`](crate::Output::failures).
+    fn optional(self) -> Part<Self::Role, Self::Input>
+    where
+        Self::Role: IsStep,
+    {
+        self.into_part().set(|m| m.optional = Some(true))
+    }
+
+    /// Undoes an `optional` in the attribute or the defaults.
+    fn required(self) -> Part<Self::Role, Self::Input>
+    where
+        Self::Role: IsStep,
+    {
+        self.into_part().set(|m| m.optional = Some(false))
+    }
+
+    /// Where steps [overlap](crate::Builder::overlap), starts this one only when the earlier step
+    /// with this id has ended on all objects.
+    fn after(self, id: impl AsRef<str>) -> Part<Self::Role, Self::Input>
+    where
+        Self::Role: IsStep,
+    {
+        self.into_part().set(|m| m.after.get_or_insert_default().push(id.as_ref().into()))
+    }
+
     /// Runs the sink beside the caller, who waits only while the queue is full.
     fn background(self) -> Part<Self::Role, Self::Input>
     where

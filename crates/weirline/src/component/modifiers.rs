@@ -34,6 +34,8 @@ pub(crate) struct Modifiers {
     pub handlers: Vec<Handler>,
     pub wrappers: Vec<Box<dyn Wrapper>>,
     pub pinned: Option<bool>,
+    pub optional: Option<bool>,
+    pub after: Option<Vec<SmolStr>>,
     pub offloaded: bool,
     pub background: bool,
 }
@@ -52,6 +54,8 @@ impl Modifiers {
             handlers: chain(self.handlers, lower.handlers),
             wrappers: chain(self.wrappers, lower.wrappers),
             pinned: self.pinned.or(lower.pinned),
+            optional: self.optional.or(lower.optional),
+            after: self.after.or(lower.after),
             offloaded: self.offloaded || lower.offloaded,
             background: self.background || lower.background,
         }

@@ -9,7 +9,7 @@ use super::signature::{Amount, Signature};
 use super::{Component, Part, Step, role};
 use crate::value::{Type, Value};
 use crate::wrapper::Reply;
-use crate::{Batch, Call, Error, Pipeline, Result};
+use crate::{Batch, Call, Context, Error, Pipeline, Result};
 
 struct Nested<I, O, F> {
     pipeline: Pipeline<I, O>,
@@ -26,6 +26,7 @@ where
         let call = *call;
         Reply::later(async move {
             let (input, context) = ((self.input)(&call)?, call.context().clone());
+            let context = call.deadline.into_iter().fold(context, Context::until);
             let output = self.pipeline.execute(input, context, call.mode).await;
             output.map(Batch::of).map_err(Error::new)
         })

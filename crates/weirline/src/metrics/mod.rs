@@ -155,7 +155,7 @@ impl Counters {
     #[inline]
     pub fn meter(&self) -> Meter<'_> {
         let (series, clock) = (&self.untagged, self.clock.get());
-        let last = clock.map_or(0, quanta::Clock::raw);
+        let last = Stopwatch(clock).read();
         Meter { counters: self, series, shard: self.shard(series), clock, last }
     }
 
@@ -224,6 +224,17 @@ impl Series {
     }
 }
 
+/// Times a call that overlaps others. It reads 0 while timing is off.
+#[derive(Clone, Copy)]
+pub(crate) struct Stopwatch<'a>(Option<&'a quanta::Clock>);
+
+impl Stopwatch<'_> {
+    #[inline]
+    pub fn read(self) -> u64 {
+        self.0.map_or(0, quanta::Clock::raw)
+    }
+}
+
 /// Counts for one run. One reading of the clock ends a call and starts the next.
 pub(crate) struct Meter<'a> {
     counters: &'a Counters,
@@ -258,7 +269,16 @@ impl<'a> Meter<'a> {
     /// Reads the clock, and gives the reading before.
     #[inline]
     pub fn lap(&mut self) -> u64 {
-        std::mem::replace(&mut self.last, self.clock.map_or(0, quanta::Clock::raw))
+        std::mem::replace(&mut self.last, Stopwatch(self.clock).read())
+    }
+
+    pub fn stopwatch(&self) -> Stopwatch<'a> {
+        Stopwatch(self.clock)
+    }
+
+    /// Makes the next call to be counted seem to have started `ticks` ago.
+    pub fn backdate(&mut self, ticks: u64) {
+        self.last = self.stopwatch().read().saturating_sub(ticks);
     }
 
     /// Counts a call that ends now.

@@ -21,6 +21,8 @@ pub(crate) struct Run {
     pub payload: Option<Value>,
     pub objects: Objects,
     pub store: Store,
+    pub failures: Vec<Error>,
+    pub traced: bool,
     /// The inherited and the current results together, made when first needed.
     ledger: OnceLock<Arc<Ledger>>,
 }
@@ -62,8 +64,9 @@ pub struct Output {
 impl Output {
     #[inline]
     pub(crate) fn new(tag: PipelineTag, input: Value, context: Context) -> Self {
-        let (tags, payload, objects, store, ledger) = Default::default();
-        let run = Run { tag, tags, input, context, payload, objects, store, ledger };
+        let (tags, payload, objects, store, failures, traced, ledger) = Default::default();
+        let run =
+            Run { tag, tags, input, context, payload, objects, store, failures, traced, ledger };
         Self { run: triomphe::Arc::new(run) }
     }
 
@@ -79,6 +82,16 @@ impl Output {
     #[cold]
     fn unshare(&mut self) {
         triomphe::Arc::make_mut(&mut self.run).ledger.take();
+    }
+
+    /// The same run with other results.
+    pub(crate) fn with_store(&self, store: Store) -> Self {
+        let run = &*self.run;
+        let mut copy = Self::new(run.tag.clone(), run.input.clone(), run.context.clone());
+        let own = copy.run_mut();
+        (own.tags, own.payload) = (run.tags.clone(), run.payload.clone());
+        (own.objects, own.store, own.traced) = (run.objects.clone(), store, run.traced);
+        copy
     }
 
     /// The run's tag.
@@ -118,6 +131,11 @@ impl Output {
     /// The object with this uid, if it is a `T`.
     pub fn object<T: Any>(&self, uid: impl Into<Uid>) -> Option<&T> {
         self.run.object(self.run.objects.position(&uid.into())?)?.downcast_ref()
+    }
+
+    /// The errors of optional steps, in the order of their calls. Each names its step and object.
+    pub fn failures(&self) -> &[Error] {
+        &self.run.failures
     }
 
     /// The current results of all objects.

@@ -5,6 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, OnceLock};
 
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::instrument::WithSubscriber;
+use tracing::{Dispatch, Span};
 
 use super::pool::Pool;
 use super::settle_sink;
@@ -79,7 +81,14 @@ pub(super) async fn enqueue(call: Call<'_>, series: &Arc<Series>) -> Result<()> 
     // Detaching asks the user's generator for the run's uid.
     let detached = guarded(|| call.detach()).map_err(|error| call.locate(error))?;
     queue.unfinished[call.node.index].fetch_add(1, SeqCst);
-    let job = Job { call: detached, series: series.clone(), ended: false, _place };
+    let job = Job {
+        call: detached,
+        series: series.clone(),
+        run: Span::current(),
+        subscriber: tracing::dispatcher::get_default(Dispatch::clone),
+        ended: false,
+        _place,
+    };
     queue.spawn(job).map_err(|error| call.locate(error))
 }
 
@@ -88,6 +97,9 @@ pub(super) async fn enqueue(call: Call<'_>, series: &Arc<Series>) -> Result<()> 
 pub struct Job {
     call: DetachedCall,
     series: Arc<Series>,
+    run: Span,
+    /// The caller's, which may not be the global one.
+    subscriber: Dispatch,
     ended: bool,
     _place: OwnedSemaphorePermit,
 }
@@ -104,11 +116,16 @@ impl Job {
         block_on(clock.as_ref(), pin!(self.work(Mode::Blocking)));
     }
 
-    async fn work(mut self, mode: Mode) {
+    fn work(self, mode: Mode) -> impl Future<Output = ()> + Send {
+        let subscriber = self.subscriber.clone();
+        self.call_sink(mode).with_subscriber(subscriber)
+    }
+
+    async fn call_sink(mut self, mode: Mode) {
         let call = self.call.call(mode);
         let mut meter = call.pipeline_tag().plan().metrics.meter();
         meter.switch(&self.series);
-        let outcome = Next::start(&call).await;
+        let outcome = Next::start_under(&call, Some(&self.run)).await;
         meter.resume();
         if let Err(error) = settle_sink(&call, outcome, &mut meter) {
             report(&call, &error);

@@ -4,16 +4,23 @@ pub(crate) mod background;
 pub(crate) mod close;
 pub(crate) mod failure;
 pub(crate) mod objects;
+mod overlap;
 mod pool;
+pub(crate) mod spans;
 mod steps;
+
+use std::time::Instant;
+
+use tracing::{Instrument, Span};
 
 use self::objects::Objects;
 use crate::build::plan::{Node, Plan};
 use crate::component::call::Notes;
+use crate::context::Limit;
 use crate::error::guarded;
 use crate::metrics::{Meter, RUN};
 use crate::pipeline::Shared;
-use crate::time::Mode;
+use crate::time::{Mode, Timer, later};
 use crate::value::Value;
 use crate::wrapper::{Next, Reply};
 use crate::{Batch, Call, Context, Error, ErrorKind, Output, PipelineTag, Result};
@@ -23,6 +30,7 @@ pub(crate) struct Runner<'p> {
     output: Output,
     meter: Meter<'p>,
     flow: steps::Flow,
+    deadline: Option<Instant>,
     mode: Mode,
 }
 
@@ -32,8 +40,8 @@ macro_rules! outcome {
     ($runner:expr, $call:expr) => {
         match Next::start(&$call) {
             Reply::Ready(outcome) => outcome,
-            later => {
-                let outcome = later.await;
+            pending => {
+                let outcome = pending.await;
                 $runner.meter.resume();
                 outcome
             }
@@ -54,29 +62,51 @@ impl<'p> Runner<'p> {
     ) -> Result<O> {
         let plan = &*pipeline.plan;
         let output = Output::new(PipelineTag::new(pipeline.admit(mode)?), input, context);
-        let mut runner =
-            Self { plan, output, meter: plan.metrics.meter(), flow: steps::Flow::default(), mode };
+        let mut runner = Self {
+            plan,
+            output,
+            meter: plan.metrics.meter(),
+            flow: steps::Flow::default(),
+            deadline: None,
+            mode,
+        };
         let started = runner.meter.reading();
         let make = |output| guarded(|| factory(output)).flatten();
-        match runner.phases().await {
+        let span = spans::of_run(&plan.id);
+        let phases = match span.is_disabled() {
+            true => runner.phases(&span).await,
+            false => Box::pin(runner.phases(&span).instrument(span.clone())).await,
+        };
+        match phases {
             Ok(()) => {
                 let made = make(runner.output);
                 runner.meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
                 made
             }
             Err(error) => {
+                spans::fail(&span, &error);
                 runner.meter.lap();
                 runner.meter.count_since(RUN, started, Some(error.kind()));
-                make(Box::pin(failure::handle(plan, error, runner.output, mode)).await?)
+                make(
+                    Box::pin(failure::handle(plan, error, runner.output, mode).instrument(span))
+                        .await?,
+                )
             }
         }
     }
 
-    async fn phases(&mut self) -> Result<()> {
+    async fn phases(&mut self, span: &Span) -> Result<()> {
+        if self.output.context().deadline.is_some() {
+            self.fix_deadline();
+        }
         self.resolve()?;
+        if !span.is_disabled() {
+            self.output.run_mut().traced = true;
+            guarded(|| spans::identify(span, &self.output))?;
+        }
         if let Some(node) = self.plan.initializer() {
             let notes = Notes::default();
-            let call = Call::new(&self.output, node, &notes, self.mode);
+            let call = Call::new(&self.output, node, &notes, self.mode).by(self.deadline);
             let payload = outcome!(self, call).or_else(|error| recover(&call, error));
             let payload = payload.and_then(|batch| only_payload(&call, batch));
             let initialized = payload.and_then(|payload| {
@@ -88,7 +118,12 @@ impl<'p> Runner<'p> {
         } else {
             self.index()?;
         }
-        self.steps().await?;
+        match self.plan.overlap {
+            Some(limit) if self.mode == Mode::Async => {
+                Box::pin(self.overlapped_steps(limit)).await?
+            }
+            _ => _ = self.steps(self.plan.steps(), 0..self.output.run.objects.len()).await?,
+        }
         if !self.flow.reaches_sinks() {
             return Ok(());
         }
@@ -106,6 +141,19 @@ impl<'p> Runner<'p> {
             }
         }
         Ok(())
+    }
+
+    /// Makes the deadline a point in time, also for the pipelines that get this run's context.
+    #[cold]
+    fn fix_deadline(&mut self) {
+        let now = Timer { mode: self.mode, clock: self.plan.clock.as_ref() }.now();
+        if let Some(limit) = &mut self.output.run_mut().context.deadline {
+            let end = match **limit {
+                Limit::Within(limit) => later(now, limit),
+                Limit::Until(end) => end,
+            };
+            (**limit, self.deadline) = (Limit::Until(end), Some(end));
+        }
     }
 
     /// Asks the resolvers for the run's author and tags.

@@ -22,8 +22,8 @@ pub trait Indexable: Any + Send + Sync {
 
 /// Picks objects from a payload. They stay where they are, and are found again by position.
 pub(crate) trait Indexer: Send + Sync {
-    /// The types of the payload and of the objects.
-    fn types(&self) -> (Type, Type);
+    /// The types of the payload, if it reads that, and of the objects.
+    fn types(&self) -> (Option<Type>, Type);
 
     /// The objects, if they are not borrowed from the payload.
     fn make(&self, payload: &dyn Any) -> Option<Value>;
@@ -55,8 +55,8 @@ where
     M: Fn(&P) -> Option<Value> + Send + Sync,
     L: Fn(&S) -> &[T] + Send + Sync,
 {
-    fn types(&self) -> (Type, Type) {
-        (Type::of::<P>(), Type::of::<T>())
+    fn types(&self) -> (Option<Type>, Type) {
+        (Some(Type::of::<P>()), Type::of::<T>())
     }
 
     fn make(&self, payload: &dyn Any) -> Option<Value> {
@@ -69,6 +69,33 @@ where
 
     fn get<'a>(&self, source: &'a dyn Any, position: usize) -> Option<&'a dyn Indexable> {
         Some((self.lend)(source.downcast_ref()?).get(position)?)
+    }
+}
+
+/// The same object in every run.
+pub(crate) struct Given<T>(Value, PhantomData<fn(&T)>);
+
+impl<T: Indexable> Given<T> {
+    pub fn new(object: T) -> Self {
+        Self(Value::new(object), PhantomData)
+    }
+}
+
+impl<T: Indexable> Indexer for Given<T> {
+    fn types(&self) -> (Option<Type>, Type) {
+        (None, Type::of::<T>())
+    }
+
+    fn make(&self, _: &dyn Any) -> Option<Value> {
+        Some(self.0.clone())
+    }
+
+    fn len(&self, _: &dyn Any) -> usize {
+        1
+    }
+
+    fn get<'a>(&self, source: &'a dyn Any, _: usize) -> Option<&'a dyn Indexable> {
+        Some(source.downcast_ref::<T>()?)
     }
 }
 

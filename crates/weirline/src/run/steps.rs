@@ -1,5 +1,7 @@
 //! The phase of steps: each step on each object, and what follows from each call.
 
+use std::ops::Range;
+
 use smol_str::SmolStr;
 
 use super::{Runner, outcome, recover};
@@ -61,29 +63,32 @@ impl Flow {
 // These return one word and take plain numbers. Anything wider goes through memory, where reading
 // it back whole stalls the processor for longer than the rest of a call takes.
 impl<'p> Runner<'p> {
-    pub(super) async fn steps(&mut self) -> Result<()> {
-        let objects = self.output.run.objects.len();
-        for node in self.plan.steps() {
-            for object in 0..objects {
+    /// Calls some steps on some objects. Gives what follows the last call.
+    pub(super) async fn steps(&mut self, steps: &'p [Node], objects: Range<u32>) -> Result<Then> {
+        let mut then = Then::NextObject;
+        for node in steps {
+            for object in objects.clone() {
                 if !self.flow.offers(node, object) || !node.takes(&self.output, object) {
                     continue;
                 }
                 let notes = Notes::default();
-                let call = Call::new(&self.output, node, &notes, self.mode).on(object);
+                let call =
+                    Call::new(&self.output, node, &notes, self.mode).on(object).by(self.deadline);
                 let outcome = match node.admits(&call) {
                     Ok(true) => outcome!(self, call),
                     Ok(false) => continue,
                     Err(error) => Err(error),
                 };
                 self.settle(node, object, &notes, outcome)?;
-                match self.flow.apply(object) {
+                then = self.flow.apply(object);
+                match then {
                     Then::NextObject => {}
                     Then::NextStep => break,
-                    Then::NoMoreSteps => return Ok(()),
+                    Then::NoMoreSteps => return Ok(then),
                 }
             }
         }
-        Ok(())
+        Ok(then)
     }
 
     /// Ends a call: runs its handlers and its evaluator, stores its results, and counts it.
@@ -111,7 +116,13 @@ impl<'p> Runner<'p> {
         notes: &Notes,
         error: Error,
     ) -> Result<()> {
-        let batch = recover(&self.call(node, notes).on(object), error)?;
+        let batch = match recover(&self.call(node, notes).on(object), error) {
+            Err(error) if node.optional => {
+                self.output.run_mut().failures.push(error);
+                Batch::new()
+            }
+            recovered => recovered?,
+        };
         self.accept(node, object, notes, batch, true)
     }
 
@@ -157,11 +168,7 @@ impl<'p> Runner<'p> {
     /// Counts a result and, unless it is skipped, stores it.
     #[inline(always)]
     fn keep(&mut self, node: &Node, value: Value, made: Made) -> Result<()> {
-        let find = |ty| node.signature.makes.iter().position(|makes| makes.id == ty);
-        let Some(at) = (if node.makes_one_type { Some(0) } else { find(value.type_id()) }) else {
-            return Err(undeclared(value.ty()));
-        };
-        let product = node.products.start + at;
+        let Some(product) = node.product_of(&value) else { return Err(undeclared(value.ty())) };
         self.meter.count_result(product);
         if self.flow.strategy != Strategy::Skip {
             let store = &mut self.output.run_mut().store;
@@ -175,7 +182,7 @@ impl<'p> Runner<'p> {
 
     #[inline]
     fn call<'a>(&'a self, node: &'a Node, notes: &'a Notes) -> Call<'a> {
-        Call::new(&self.output, node, notes, self.mode)
+        Call::new(&self.output, node, notes, self.mode).by(self.deadline)
     }
 }
 

@@ -2,9 +2,13 @@
 
 use std::time::Instant;
 
+use tracing::instrument::WithSubscriber;
+use tracing::{Instrument, Span};
+
 use super::Reply;
-use crate::time::{Mode, runtime};
-use crate::{Call, Error, ErrorKind};
+use crate::run::spans;
+use crate::time::{Mode, block_on, runtime};
+use crate::{Batch, Call, Error, ErrorKind, Result};
 
 /// What a wrapper wraps: the wrappers inside it, then the component.
 #[derive(Clone, Copy)]
@@ -17,7 +21,26 @@ impl<'a> Next<'a> {
     /// Calls the component through all its wrappers.
     #[inline(always)]
     pub(crate) fn start(call: &Call<'a>) -> Reply<'a> {
+        if call.deadline.is_some() || call.output.run.traced {
+            return Self::start_under(call, None);
+        }
         descend(call, call.node.wrappers.len())
+    }
+
+    /// The same within the run's deadline and in a span, by default a child of the current one.
+    #[inline(never)]
+    pub(crate) fn start_under(call: &Call<'a>, run: Option<&Span>) -> Reply<'a> {
+        let next = Self { call: *call, wrappers_left: call.node.wrappers.len() };
+        let passed = || Error::of_kind(ErrorKind::Timeout, "the run's deadline passed");
+        let start = || match call.deadline {
+            None => next.run(),
+            Some(end) if call.node.optional && call.now() >= end => Reply::Ready(Err(passed())),
+            Some(end) => next.run_until(end, passed),
+        };
+        match call.output.run.traced {
+            true => spans::around_call(call, run.unwrap_or(&Span::current()), start),
+            false => start(),
+        }
     }
 
     /// Calls what is wrapped, once.
@@ -32,11 +55,28 @@ impl<'a> Next<'a> {
         &self.call
     }
 
-    /// Shows what is wrapped a deadline of `end`, unless it has an earlier one.
-    #[must_use]
-    pub fn with_deadline(mut self, end: Instant) -> Self {
+    /// Calls what is wrapped, and answers with the error `late` if it has not ended by `end`.
+    ///
+    /// What waits is cancelled then. A blocking component cannot be, so it sees `end` as its
+    /// [`Deadline`](crate::Deadline), and its late answer is dropped.
+    pub fn run_until(
+        mut self,
+        end: Instant,
+        late: impl FnOnce() -> Error + Send + 'a,
+    ) -> Reply<'a> {
         self.call.deadline = Some(self.call.deadline.map_or(end, |earlier| earlier.min(end)));
-        self
+        let (timer, node) = (self.call.timer(), self.call.node);
+        // A nested pipeline keeps the deadline itself, and answers with what was in time.
+        let can_overrun = !node.signature.is_async && node.nested.is_none() && timer.now() < end;
+        let in_time = move |_: &Result<Batch>| !(can_overrun && timer.now() > end);
+        match self.run() {
+            Reply::Ready(outcome) => {
+                Reply::Ready(Some(outcome).filter(in_time).unwrap_or_else(|| Err(late())))
+            }
+            pending => Reply::later(async move {
+                timer.until(end, pending).await?.filter(in_time).unwrap_or_else(|| Err(late()))
+            }),
+        }
     }
 }
 
@@ -66,11 +106,13 @@ fn offload<'a>(call: &Call<'a>) -> Reply<'a> {
         Ok(runtime) => runtime,
         Err(error) => return Reply::Ready(Err(error)),
     };
-    let (detached, span) = (call.detach(), tracing::Span::current());
-    let task = runtime.spawn_blocking(move || {
+    let detached = call.detach();
+    let work = async move {
         let call = detached.call(Mode::Async);
-        span.in_scope(|| crate::time::block_on(None, std::pin::pin!(call.node.body.call(&call))))
-    });
+        call.node.body.call(&call).await
+    };
+    let work = work.in_current_span().with_current_subscriber();
+    let task = runtime.spawn_blocking(move || block_on(None, std::pin::pin!(work)));
     let task = NotAfterDrop(task);
     Reply::later(async move {
         let mut task = task;
