@@ -1,6 +1,6 @@
 //! The expression that makes a component, the same for functions, methods and closures.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, PatType, Result, ReturnType};
@@ -18,6 +18,19 @@ pub struct Component {
     name: Span,
 }
 
+/// Where a returned type has a reference with no lifetime. In `dyn Fn(&T)` that is no borrow.
+fn first_borrow(tokens: TokenStream) -> Option<Span> {
+    let tokens = Vec::from_iter(tokens);
+    let is = |at: usize, mark| matches!(tokens.get(at), Some(TokenTree::Punct(p)) if p.as_char() == mark);
+    if tokens.iter().any(|token| matches!(token, TokenTree::Ident(word) if word == "dyn" || word == "fn" || word == "impl")) {
+        return None;
+    }
+    tokens.iter().enumerate().find_map(|(at, token)| match token {
+        TokenTree::Group(group) => first_borrow(group.stream()),
+        _ => (is(at, '&') && !is(at + 1, '\'')).then(|| token.span()),
+    })
+}
+
 impl Component {
     pub fn take<'a>(
         role: Role,
@@ -33,6 +46,11 @@ impl Component {
                 return Err(Error::new_spanned(written, "there is one input: ask for it once"));
             }
             taken.push(argument);
+        }
+        if let Some(borrow) = first_borrow(returns.to_token_stream()) {
+            let message = "a result outlives the call, so it cannot borrow: return an owned value, \
+                           such as a `String`, or write `&'static`";
+            return Err(Error::new(borrow, message));
         }
         let returns = match returns {
             ReturnType::Type(_, ty) => ty.span(),

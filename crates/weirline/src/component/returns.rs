@@ -33,7 +33,7 @@ pub struct Fallible;
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not an error type",
     label = "the error of this `Result`",
-    note = "implement `std::error::Error` for it (it must be `Send + Sync`), or use a `String`"
+    note = "use a `String`, a `Box<dyn Error + Send + Sync>`, or any `Error` that is `Send + Sync`"
 )]
 pub trait ComponentError {
     /// The error, boxed.

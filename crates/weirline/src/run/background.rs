@@ -26,6 +26,7 @@ pub(crate) struct Queue {
     /// For each component, its calls that are queued or running.
     pub unfinished: Box<[AtomicUsize]>,
     pub failed: AtomicU64,
+    pub first_failure: OnceLock<Error>,
     /// Closing has stopped waiting, so a new call would come after the on-close handlers.
     pub shut: AtomicBool,
     executor: Option<Executor>,
@@ -45,6 +46,7 @@ impl Queue {
             places: Arc::new(Semaphore::new(capacity as usize)),
             unfinished: (0..components).map(|_| AtomicUsize::new(0)).collect(),
             failed: AtomicU64::new(0),
+            first_failure: OnceLock::new(),
             shut: AtomicBool::new(false),
             executor,
             threads,
@@ -136,6 +138,7 @@ impl Job {
 
 fn report(call: &Call<'_>, error: &Error) {
     let tag = call.pipeline_tag();
+    tag.plan().queue.first_failure.get_or_init(|| error.clone());
     tag.plan().queue.failed.fetch_add(1, SeqCst);
     tracing::error!(
         target: "weirline",

@@ -22,6 +22,8 @@ pub struct CloseReport {
     pub unfinished: Vec<(String, usize)>,
     /// How many calls of background sinks have failed with no handler recovering.
     pub failed: u64,
+    /// The error of the first of those.
+    pub first_failure: Option<Error>,
     /// The errors of on-close handlers.
     pub errors: Vec<Error>,
 }
@@ -44,8 +46,8 @@ impl fmt::Display for CloseReport {
         for (sink, calls) in &self.unfinished {
             write!(f, "; unfinished calls of sink `{sink}`: {calls}")?;
         }
-        if self.failed > 0 {
-            write!(f, "; failed calls of background sinks: {}", self.failed)?;
+        if let Some(first) = &self.first_failure {
+            write!(f, "; failed calls of background sinks: {}, first: {first}", self.failed)?;
         }
         self.errors.iter().try_for_each(|error| write!(f, "; an on-close handler failed: {error}"))
     }
@@ -80,6 +82,7 @@ fn close_into<'a>(
             plan.nodes.iter().zip(&queue.unfinished).map(|(node, n)| (node, n.load(SeqCst)));
         let calls = calls.filter(|(_, calls)| *calls > 0);
         report.unfinished.extend(calls.map(|(node, calls)| (node.id.to_string(), calls)));
+        report.first_failure = report.first_failure.take().or(queue.first_failure.get().cloned());
         report.failed += queue.failed.load(SeqCst);
 
         for inner in plan.inner_pipelines().map(|inner| inner.plan()) {

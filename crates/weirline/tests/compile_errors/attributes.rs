@@ -55,3 +55,8 @@ fn main() {
     // A refused component causes no second error where it is used.
     let _ = Pipeline::<()>::builder("demo").step(owned).sink(object_in_sink);
 }
+
+#[step]
+fn words(#[input] text: &str) -> Vec<&str> {
+    text.split(' ').collect()
+}

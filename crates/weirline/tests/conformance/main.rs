@@ -4,6 +4,9 @@
 mod case;
 mod scripted;
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use case::{Case, Input};
 use scripted::{Log, object_id};
 use serde_json::{Map, Value, json};
@@ -113,4 +116,26 @@ fn async_runs_agree_with_the_recorded_cases() {
         let run = |input, context| runtime.block_on(pipeline.run_async_with(input, context));
         (observe(case, &pipeline, &log, run), case.expected.clone())
     });
+}
+
+/// The log is left out: the order of calls is what overlap changes.
+fn without_logs(mut observed: Value) -> Value {
+    observed["runs"].as_array_mut().unwrap().iter_mut().for_each(|run| run["log"] = Value::Null);
+    observed
+}
+
+#[test]
+fn overlapped_runs_agree_with_the_recorded_cases_under_shuffled_delays() {
+    let runtime = paused_runtime();
+    for seed in 0..3 {
+        let overlaps = Arc::new(AtomicUsize::new(0));
+        check_all(|case| {
+            let (log, delays) = (Log::default(), scripted::Delays::new(seed, &overlaps));
+            let builder = scripted::builder(&case.pipeline, &log, |step| delays.step(step));
+            let pipeline = builder.overlap([2, 4, 64][seed as usize]).build().unwrap();
+            let run = |input, context| runtime.block_on(pipeline.run_async_with(input, context));
+            (without_logs(observe(case, &pipeline, &log, run)), without_logs(case.expected.clone()))
+        });
+        assert!(overlaps.load(Relaxed) > 0, "no calls overlapped");
+    }
 }

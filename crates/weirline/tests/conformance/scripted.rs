@@ -1,7 +1,9 @@
 //! Builds the pipeline that a case describes, from the public API alone.
 
 use std::collections::HashMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use weirline::prelude::*;
@@ -94,7 +96,7 @@ fn emit(emit: &Emit, call: &Call<'_>) -> weirline::Result<Batch> {
 }
 
 /// Does what the step's script says for this call.
-pub fn follow(script: &HashMap<String, Vec<Emit>>, call: &Call<'_>) -> weirline::Result<Batch> {
+fn follow(script: &HashMap<String, Vec<Emit>>, call: &Call<'_>) -> weirline::Result<Batch> {
     emit(call.input::<Input>().unwrap().pick(&script[&object(call)]), call)
 }
 
@@ -272,4 +274,35 @@ pub fn builder(script: &Script, log: &Log, body: impl Fn(&case::Step) -> Step) -
         });
     }
     builder
+}
+
+/// Makes async steps that wait a random time, and counts those that start while another waits.
+#[derive(Clone)]
+pub struct Delays {
+    random: Arc<Mutex<fastrand::Rng>>,
+    /// Each waiting call holds a clone of the inner one.
+    token: Arc<Arc<()>>,
+    overlaps: Arc<AtomicUsize>,
+}
+
+impl Delays {
+    pub fn new(seed: u64, overlaps: &Arc<AtomicUsize>) -> Self {
+        let random = Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)));
+        Self { random, token: Arc::default(), overlaps: overlaps.clone() }
+    }
+
+    /// A step that reads no results, so that nothing but evaluators keeps calls apart.
+    pub fn step(&self, step: &case::Step) -> Step {
+        let (delays, script) = (self.clone(), Arc::new(step.script.clone()));
+        let wait = step_fn!(async move || {
+            let waiting = Arc::clone(&*delays.token);
+            delays.overlaps.fetch_add(usize::from(Arc::strong_count(&waiting) > 2), Relaxed);
+            let millis = delays.random.lock().unwrap().u64(1..100);
+            tokio::time::sleep(Duration::from_millis(millis)).await;
+        });
+        wait.wrap(around("script", move |next| {
+            let (script, call) = (script.clone(), *next.call());
+            next.run().then(move |_| follow(&script, &call))
+        }))
+    }
 }

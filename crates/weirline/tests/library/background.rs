@@ -68,7 +68,9 @@ fn close_reports_unfinished_and_dropped_calls() -> Outcome {
     drop(jobs.recv());
     assert_eq!(
         pipeline.close(Duration::ZERO).into_result().unwrap_err().to_string(),
-        "closed; unfinished calls of sink `slow`: 1; failed calls of background sinks: 1"
+        "closed; unfinished calls of sink `slow`: 1; failed calls of background sinks: 1, \
+         first: sink `slow` failed: its executor dropped the call; \
+         close the pipeline before the executor ends"
     );
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod background;
+mod deadlines;
 mod dependencies;
 mod errors;
 mod forms;
@@ -10,9 +11,12 @@ mod lineage;
 mod logs;
 mod modifiers;
 mod output;
+mod overlap;
+mod overlap_property;
 mod panics;
 mod returns;
 mod support;
 mod telemetry;
+mod test_kit;
 mod uids;
 mod wiring;

@@ -72,7 +72,8 @@ fn in_background_sinks_and_on_close_handlers() -> Outcome {
     pipeline.run(())?;
     assert_eq!(
         pipeline.close(LONG).to_string(),
-        "closed; failed calls of background sinks: 1; an on-close handler failed: panicked: bang"
+        "closed; failed calls of background sinks: 1, first: sink `sink_1` failed: \
+         panicked: boom; an on-close handler failed: panicked: bang"
     );
     assert_eq!(log.lines(), ["next sink", "next handler"]);
     Ok(())

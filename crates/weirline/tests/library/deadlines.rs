@@ -1,0 +1,122 @@
+//! Whatever answered in time: deadlines and optional steps.
+
+use std::time::Duration;
+
+use weirline::prelude::*;
+use weirline::{Builder, ManualClock};
+
+use crate::overlap::{slow, timed};
+use crate::support::*;
+
+fn within(millis: u64) -> Context {
+    Context::new().within(Duration::from_millis(millis))
+}
+
+fn failures(output: &Output) -> Vec<(ErrorKind, &str)> {
+    output.failures().iter().map(|error| (error.kind(), error.component().unwrap())).collect()
+}
+
+#[step]
+fn sum(each: Vec<&A>) -> B {
+    B(each.iter().map(|a| a.0).sum())
+}
+
+fn three_services() -> Builder<()> {
+    [("quick", 50, 1), ("stuck", 5000, 10), ("fair", 80, 100)]
+        .into_iter()
+        .fold(plain(), |builder, (id, millis, a)| {
+            builder.step(slow(millis, A(a)).with_id(id).optional())
+        })
+        .step(sum)
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_answers_at_its_deadline_with_what_it_has() {
+    let log = Log::default();
+    let (output, millis) =
+        timed(three_services().sink(log.sink("sunk")).overlap(8), within(100)).await;
+    let output = output.unwrap();
+    assert_eq!((output.get(), millis), (Some(&B(101)), 100));
+    assert_eq!(failures(&output), [(ErrorKind::Timeout, "stuck")]);
+    assert_eq!(log.lines(), ["sunk"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn optional_steps_are_not_called_after_the_deadline() {
+    let (output, millis) = timed(three_services(), within(100)).await;
+    let output = output.unwrap();
+    assert_eq!((output.get(), millis), (Some(&B(1)), 100));
+    assert_eq!(failures(&output), [(ErrorKind::Timeout, "stuck"), (ErrorKind::Timeout, "fair")]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_required_step_that_is_late_ends_the_run() {
+    let (outcome, millis) = timed(plain().step(slow(5000, A(1))), within(100)).await;
+    let error = outcome.unwrap_err();
+    assert_eq!((error.kind(), millis), (ErrorKind::Timeout, 100));
+    assert_eq!(error.to_string(), "step `step_1` failed: the run's deadline passed");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_nested_pipeline_has_the_outer_deadline() -> Outcome {
+    let inner = three_services().overlap(8).build()?.with_id("inner");
+    let (output, millis) = timed(plain().step(slow(10, 'x')).step(inner), within(100)).await;
+    assert_eq!((output?.require::<Output>()?.get(), millis), (Some(&B(101)), 100));
+    Ok(())
+}
+
+#[test]
+fn a_blocking_step_sees_its_deadline_and_its_late_result_is_dropped() -> Outcome {
+    let clock = ManualClock::new();
+    let own = clock.clone();
+    let overruns = step_fn!(move |deadline: &Deadline| {
+        assert_eq!(deadline.remaining(), Some(Duration::from_millis(100)));
+        own.advance(Duration::from_millis(101));
+        assert!(deadline.has_passed());
+        A(5)
+    });
+    let pipeline = plain().step(one).step(overruns.optional()).step(sum).clock(&clock).build()?;
+    let output = pipeline.run_with((), within(100))?;
+    assert_eq!(
+        (output.get(), failures(&output)),
+        (Some(&B(1)), vec![(ErrorKind::Timeout, "step_2")])
+    );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_run_goes_on_without_an_offloaded_step_that_is_late() -> Outcome {
+    let (release, released) = std::sync::mpsc::channel::<()>();
+    let released = std::sync::Mutex::new(released);
+    let stuck = step_fn!(move |a: &A| released.lock().unwrap().recv().map(|()| A(a.0)));
+    let pipeline = plain().step(one).step(stuck.offload().optional()).step(sum).build()?;
+    let output = pipeline.run_async_with((), within(20)).await?;
+    assert_eq!((output.get(), output.failures().len()), (Some(&B(1)), 1));
+    drop(release);
+    Ok(())
+}
+
+#[test]
+fn an_optional_step_lists_each_object_that_it_failed_on() -> Outcome {
+    let odd =
+        step_fn!(|#[object] item: &Item| if item.0 == 2 { Err("even") } else { Ok(A(item.0)) });
+    let pipeline = three_items().step(odd.optional()).build()?;
+    let output = pipeline.run(())?;
+    assert_eq!(all::<A>(&output), [A(1), A(3)]);
+    assert_eq!(output.failures()[0].to_string(), "step `step_1` failed on object `2`: even");
+    assert_eq!(
+        (pipeline.describe().counts.success, pipeline.describe().steps[0].counts.failure),
+        (1, 1)
+    );
+    Ok(())
+}
+
+#[test]
+fn what_only_an_optional_step_makes_is_read_as_an_option() {
+    assert_eq!(
+        plain().step(one.optional()).step(tenfold).build().unwrap_err().to_string(),
+        "pipeline `p` cannot be built: step `tenfold` needs `A`, but step `one` is optional \
+         and may leave none; ask for `Option<&A>`"
+    );
+    assert!(plain().step(one.optional()).step(tenfold.optional()).build().is_ok());
+}
