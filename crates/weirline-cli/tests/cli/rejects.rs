@@ -4,7 +4,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 use weirline_documents::run::MAX_LINE_BYTES;
 
-use crate::support::{A, DATES, Folder, PASS_THROUGH, numbered};
+use crate::support::{A, DATES, Folder, PASS_THROUGH, numbered, output_of};
 
 const C: &str = "{\"id\":\"c\"}\n";
 
@@ -121,4 +121,24 @@ fn the_default_name_avoids_the_runs_own_outputs() {
     let folder = Folder::new(&[PASS_THROUGH, outputs].concat()).with("in.jsonl", [A, "x"].concat());
     folder.run("run p.yaml in.jsonl").exits(3).says("o.rejects-2.jsonl");
     assert_eq!(folder.read("o.rejects.jsonl"), A);
+}
+
+#[test]
+fn running_rejects_never_replaces_what_their_run_delivered() {
+    let folder = Folder::new(DATES).with("in.jsonl", format!("{A}{{\"t\":\"soon\"}}\n"));
+    folder.run("run p.yaml in.jsonl -o out.jsonl").exits(3);
+    folder.run("run p.yaml out.rejects.jsonl -o out.jsonl").exits(1).says("write to another file");
+    assert_eq!(folder.read("out.jsonl"), A);
+}
+
+#[test]
+fn a_reject_whose_keys_were_sorted_is_still_one() {
+    let sorted = r#"{"cause":"c","file":"f","line":1,"original":"{\"id\":\"a\"}","stage":null,"weirline_reject":1}"#;
+    assert_eq!(output_of(PASS_THROUGH, sorted), A);
+}
+
+#[test]
+fn data_in_place_of_the_pipeline_file_is_named_as_such() {
+    let folder = Folder::new(PASS_THROUGH).with("in.jsonl", A);
+    folder.run("run in.jsonl p.yaml").exits(1).says("give the pipeline file first");
 }

@@ -118,6 +118,12 @@ impl fmt::Debug for PipelineFile {
 }
 
 fn read(path: &Path) -> Result<String, String> {
+    if path
+        .extension()
+        .is_some_and(|it| ["jsonl", "ndjson", "csv", "tsv"].iter().any(|data| it == *data))
+    {
+        return Err("this is named like data; give the pipeline file first, then the inputs".into());
+    }
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))

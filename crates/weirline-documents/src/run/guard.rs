@@ -44,6 +44,21 @@ impl<'a> Written<'a> {
         Self { name, target, existing: regular_file(target.path(), Handle::stdout) }
     }
 
+    /// Whether `input` is, by its default name, the rejects of a run that delivered to this file.
+    fn gave_rejects(&self, input: &Path) -> bool {
+        let (Some(existing), Some(path)) = (&self.existing, self.target.path()) else {
+            return false;
+        };
+        let stem = input.file_stem().map(Path::new).unwrap_or(input);
+        let is_rejects =
+            stem.extension().is_some_and(|it| it.as_encoded_bytes().starts_with(b"rejects"));
+        let beside =
+            input.with_file_name(stem).with_extension(path.extension().unwrap_or_default());
+        is_rejects
+            && existing.as_file().metadata().is_ok_and(|it| it.len() > 0)
+            && regular_file(Some(&beside), Handle::stdin).as_ref() == Some(existing)
+    }
+
     fn collides_with(&self, other: &Self) -> bool {
         (self.target == other.target && !matches!(self.target, Target::Stream(_)))
             || (self.existing.is_some() && self.existing == other.existing)
@@ -66,6 +81,14 @@ pub(super) fn check(
     }
     if written.iter().all(|one| one.existing.is_none()) {
         return Ok(());
+    }
+    let mut files = inputs.iter().filter_map(InputSpec::file);
+    if let Some(one) = files.find_map(|input| written.iter().find(|one| one.gave_rejects(input))) {
+        return Err(RunError::Refused(format!(
+            "{} holds what the run that made these rejects delivered, and would be replaced; \
+             write to another file",
+            one.name
+        )));
     }
     let inputs = inputs.iter().map(|input| (input.file(), format!("the input ({})", input.name())));
     for (path, name) in inputs.chain([(Some(pipeline), "the pipeline file".into())]) {

@@ -17,7 +17,10 @@ pub(super) const MARK: &[u8] = br#"{"weirline_reject":"#;
 pub(super) const MAX_REJECT_BYTES: usize = 2 * MAX_LINE_BYTES + (1 << 20);
 
 pub(super) fn is_reject(line: &[u8]) -> bool {
+    // A tool that sorts keys moves the mark to the end.
     line.starts_with(MARK)
+        || line.ends_with(br#""weirline_reject":1}"#)
+        || line.ends_with(br#""weirline_reject": 1}"#)
 }
 
 /// Where a document was first read.

@@ -25,7 +25,7 @@ pub(super) struct Date {
     from: FieldPath,
     /// The field to set; by default, `from`.
     to: Option<FieldPath>,
-    /// A strftime format such as `%d/%m/%Y %H:%M`, or several to try in order; by default, ISO 8601.
+    /// A strftime format such as `%d/%m/%Y %H:%M`, `unix_ms`, or a list; by default, ISO 8601.
     #[schemars(with = "Option<OneOrMany<String>>")]
     format: Option<OneOrMany<Format>>,
     /// The zone of a time that gives no offset, as `Europe/Berlin` or `+02:00`; by default, UTC.
@@ -72,17 +72,31 @@ impl Date {
     }
 
     fn read(&self, text: &str, now: impl Fn() -> Timestamp) -> Result<Timestamp, StageError> {
-        let Some((first, others)) = self.formats().split_first() else {
+        if self.formats().is_empty() {
             let pieces = DateTimeParser::new().parse_pieces(text)?;
             let local = pieces.date().to_datetime(pieces.time().unwrap_or_default());
             return match pieces.to_numeric_offset() {
                 Some(offset) => Ok(offset.to_timestamp(local)?),
                 None => self.place(local, pieces.to_time_zone_with(&TimeZoneDatabase::bundled())?),
             };
-        };
-        self.read_as(first, text, &now).or_else(|error| {
-            others.iter().find_map(|format| self.read_as(format, text, &now).ok()).ok_or(error)
-        })
+        }
+        let (mut found, mut refusal) = (None::<(Timestamp, &Format)>, None);
+        // Any digits are a count since 1970, so that reading yields to one such as `%Y%m%d`.
+        for counts in [false, true] {
+            for format in self.formats().iter().filter(|format| format.counts == counts) {
+                match (self.read_as(format, text, &now), found) {
+                    (Ok(time), Some((other, first))) if time != other => {
+                        return Err(Ambiguous([first.text.clone(), format.text.clone()]).into());
+                    }
+                    (Ok(time), _) => found = Some((time, format)),
+                    (Err(why), _) => refusal = refusal.or(Some(why)),
+                }
+            }
+            if let Some((time, _)) = found {
+                return Ok(time);
+            }
+        }
+        Err(refusal.unwrap_or_else(|| "no format fits".into()))
     }
 
     fn read_as(
@@ -91,7 +105,13 @@ impl Date {
         text: &str,
         now: &impl Fn() -> Timestamp,
     ) -> Result<Timestamp, StageError> {
+        if format.text == MILLISECONDS {
+            return Ok(Timestamp::from_millisecond(text.parse()?)?);
+        }
         let mut parts = strtime::parse(&format.text, text)?;
+        if format.says_utc {
+            parts.set_offset(Some(Offset::UTC));
+        }
         // `%Y` also takes one to three digits, which would put `01/02/24` in the year 24.
         if let Some(year @ 0..1000) = parts.year()
             && !text.contains(&format!("{year:04}"))
@@ -140,19 +160,55 @@ impl Date {
     fn explain(&self, text: &str, why: &StageError) -> String {
         let shown: String = text.chars().take(60).collect();
         let more = if shown.len() < text.len() { "..." } else { "" };
+        if let Some(Ambiguous([one, other])) = why.downcast_ref() {
+            return format!(
+                "`{}` is {shown:?}, which `{one}` and `{other}` read as different times; \
+                 keep one of them, or choose between two stages with `when`",
+                self.from
+            );
+        }
         let formats: Vec<_> = self.formats().iter().map(|one| format!("`{}`", one.text)).collect();
         let expected = if formats.is_empty() { "ISO 8601".into() } else { formats.join(" or ") };
+        let is_millis = text.len() == 13 && text.bytes().all(|byte| byte.is_ascii_digit());
+        let hint = if is_millis { ", and `unix_ms` is milliseconds since 1970" } else { "" };
         format!(
             "`{}` is {shown:?}{more}, which is not a date in the format {expected} ({why}); \
-             `format` can list every spelling that occurs",
+             `format` can list every spelling that occurs{hint}",
             self.from
         )
     }
 }
 
+const MILLISECONDS: &str = "unix_ms";
+
+/// Two formats fit a text, and disagree.
+#[derive(Debug, thiserror::Error)]
+#[error("two formats disagree")]
+struct Ambiguous([String; 2]);
+
 struct Format {
     text: String,
     has_year: bool,
+    /// It reads a count of seconds or milliseconds.
+    counts: bool,
+    /// It ends in a literal `Z`, `UTC` or `GMT`, which outranks `zone`.
+    says_utc: bool,
+}
+
+/// A part that a format reads twice, as `%m` in `%Y-%m-%d %H:%m`. The second would overwrite the first.
+fn repeated_part(format: &str) -> Option<char> {
+    let format = format.replace("%%", "").replace("%F", "%Y%m%d").replace("%D", "%m%d%y");
+    let format = format.replace("%T", "%H%M%S").replace("%R", "%H%M");
+    let mut seen = Vec::new();
+    let mut letters =
+        format.split('%').skip(1).filter_map(|rest| rest.chars().find(char::is_ascii_alphabetic));
+    letters.find(|&letter| {
+        let same =
+            ["YyG", "mbBh", "de", "HkIl", "M", "S"].into_iter().find(|same| same.contains(letter));
+        let repeated = same.is_some_and(|same| seen.contains(&same));
+        seen.extend(same);
+        repeated
+    })
 }
 
 impl FromStr for Format {
@@ -163,12 +219,22 @@ impl FromStr for Format {
         let unusable = |why: jiff::Error| {
             format!("`{text}` cannot read dates ({why}); write a format such as '%d/%m/%Y %H:%M'")
         };
+        let counting =
+            Self { text: text.to_owned(), has_year: true, counts: true, says_utc: false };
+        if text == MILLISECONDS {
+            return Ok(counting);
+        }
+        if let Some(letter) = repeated_part(text) {
+            return Err(format!(
+                "`{text}` reads a part twice, at `%{letter}`; `%m` is the month and `%M` the minute"
+            ));
+        }
         let sample = civil::date(2024, 11, 23).at(15, 46, 57, 0);
         let zoned = sample.to_zoned_datetime(TimeZone::UTC).map_err(unusable)?;
         let written = strtime::format(text, &zoned).map_err(unusable)?;
         let mut parts = strtime::parse(text, written).map_err(unusable)?;
         if parts.timestamp().is_some() {
-            return Ok(Self { text: text.to_owned(), has_year: true });
+            return Ok(counting);
         }
         let has_year = parts.year().is_some() || parts.iso_week_year().is_some();
         if !has_year {
@@ -184,7 +250,10 @@ impl FromStr for Format {
                 "`{text}` cannot tell morning from afternoon; add `%p`, or use `%H` for the hour"
             ));
         }
-        Ok(Self { text: text.to_owned(), has_year })
+        let literal = text.rsplit_once('%').and_then(|(_, last)| last.get(1..)).unwrap_or_default();
+        let says_utc = parts.offset().is_none()
+            && ["Z", "UTC", "GMT"].iter().any(|utc| literal.ends_with(utc));
+        Ok(Self { has_year, counts: false, says_utc, ..counting })
     }
 }
 

@@ -57,3 +57,35 @@ fn what_is_no_date_is_rejected_and_never_guessed() {
         assert!(fate.starts_with(&expected), "{fate}");
     }
 }
+
+#[test]
+fn a_format_that_says_utc_outranks_the_zone() {
+    for (format, text) in
+        [("%FT%TZ", "2025-01-15T10:05:00Z"), ("%F %T UTC", "2025-01-15 10:05:00 UTC")]
+    {
+        let parameters = format!("format: '{format}', zone: Europe/Berlin");
+        assert_eq!(date(&parameters, text), "2025-01-15T10:05:00Z");
+    }
+}
+
+#[test]
+fn formats_that_disagree_fail_and_a_count_yields() {
+    let both = "format: ['%d/%m/%Y', '%m/%d/%Y']";
+    assert_eq!(date(both, "13/02/2024"), "2024-02-13T00:00:00Z");
+    assert_eq!(date(both, "02/13/2024"), "2024-02-13T00:00:00Z");
+    assert_eq!(date(both, "02/02/2024"), "2024-02-02T00:00:00Z");
+    assert!(date(both, "01/02/2024").contains("`%d/%m/%Y` and `%m/%d/%Y` read as different times"));
+    assert_eq!(date("format: ['%s', '%Y%m%d']", "20250115"), "2025-01-15T00:00:00Z");
+    assert_eq!(date("format: ['%s', '%Y%m%d']", "1400000000"), "2014-05-13T16:53:20Z");
+    assert_eq!(date("format: unix_ms", "1400000000250"), "2014-05-13T16:53:20.25Z");
+    assert!(date("format: '%s'", "1400000000250").contains("`unix_ms` is milliseconds"));
+}
+
+#[test]
+fn a_format_that_reads_a_part_twice_is_refused() {
+    for format in ["%Y-%m-%d %H:%m", "%F %H:%m", "%Y-%M-%d %R", "%d %b %Y %H:%m"] {
+        let file = format!("stages: [date: {{ from: t, format: '{format}' }}]");
+        let error = crate::try_load(&file).unwrap_err().to_string();
+        assert!(error.contains("reads a part twice"), "{error}");
+    }
+}
