@@ -71,6 +71,7 @@ pub use weirline_macros::{initializer, initializer_fn, sink, sink_fn, step, step
 
 /// What most programs need.
 pub mod prelude {
+    pub use crate::wrapper::{CircuitBreaker, ConcurrencyLimit, RateLimit, Retry, Timeout};
     pub use crate::{
         Batch, Call, Component, ComponentTag, Context, Deadline, ErrorKind, Failure, Indexable,
         Interruptible, Interruption, Many, Output, Pipeline, PipelineTag, Results, Sink, Step,
@@ -81,6 +82,10 @@ pub mod prelude {
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/library.md")]
 struct LibraryGuide;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/wrappers.md")]
+struct WrapperGuide;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]

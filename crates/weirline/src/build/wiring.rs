@@ -30,6 +30,7 @@ pub(super) fn check(plan: &Plan) -> Result<()> {
             .chain(objects(plan, node))
             .chain(returns(plan, node))
             .chain(order(plan, node))
+            .chain(wrappers(node))
             .chain(node.signature.reads.iter().filter_map(|wanted| read(plan, node, wanted)));
         mistakes.extend(found.map(|mistake| format!("{} {mistake}", node.title())));
     }
@@ -103,6 +104,13 @@ fn returns(plan: &Plan, node: &Node) -> Vec<String> {
         format!("would store a whole `{ty}` as one result; return a `Batch`, or put it in a struct")
     }));
     mistakes
+}
+
+fn wrappers(node: &Node) -> impl Iterator<Item = String> {
+    node.wrappers.iter().filter_map(|wrapper| {
+        let mistake = wrapper.check().err()?;
+        Some(format!("has a `{}` that cannot work: {mistake}", wrapper.describe().name))
+    })
 }
 
 fn order(plan: &Plan, node: &Node) -> impl Iterator<Item = String> {

@@ -1,5 +1,7 @@
 //! Code that runs around a component, and may call it again or not at all.
 //!
+//! [`Retry`], [`Timeout`], [`CircuitBreaker`], [`RateLimit`] and [`ConcurrencyLimit`] are ready made.
+//!
 //! One wrapper serves blocking and async components, because it answers with a [`Reply`]: an
 //! outcome that is ready, or one to wait for.
 //!
@@ -21,24 +23,53 @@
 //! # Ok::<(), weirline::Error>(())
 //! ```
 
+mod breaker;
+mod concurrency;
+mod event;
 mod next;
+mod rate;
 mod reply;
+mod retry;
+mod timeout;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
+pub use breaker::CircuitBreaker;
+pub use concurrency::ConcurrencyLimit;
+pub use event::Event;
 pub use next::Next;
+pub use rate::RateLimit;
 pub use reply::Reply;
 pub(crate) use reply::{BoxFuture, guarded_future};
+pub use retry::Retry;
+pub use timeout::Timeout;
 
+use crate::Error;
 use crate::value::Type;
+
+type ErrorTest = Arc<dyn Fn(&Error) -> bool + Send + Sync>;
+
+/// How long a limit lets a call wait, unless it is told otherwise.
+const DEFAULT_WAIT: Duration = Duration::from_secs(30);
+
+fn require(holds: bool, mistake: impl FnOnce() -> String) -> Result<(), String> {
+    if holds { Ok(()) } else { Err(mistake()) }
+}
 
 /// Runs around a component. Of several wrappers, the last one added is the outermost.
 pub trait Wrapper: Send + Sync + 'static {
     /// Answers one call, by running `next` any number of times.
     fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a>;
+
+    /// Lets `build` refuse settings that cannot work. The error says what is wrong and, after a
+    /// semicolon, what to try.
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
 
     /// What `describe` and the metrics show of this wrapper.
     fn describe(&self) -> WrapperDescription {
@@ -49,6 +80,10 @@ pub trait Wrapper: Send + Sync + 'static {
 impl<W: Wrapper + ?Sized> Wrapper for Arc<W> {
     fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a> {
         (**self).call(next)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        (**self).check()
     }
 
     fn describe(&self) -> WrapperDescription {

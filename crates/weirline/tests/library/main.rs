@@ -20,3 +20,4 @@ mod telemetry;
 mod test_kit;
 mod uids;
 mod wiring;
+mod wrappers;
