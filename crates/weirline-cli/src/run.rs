@@ -64,8 +64,8 @@ fn report(unfinished: &Unfinished) -> Status {
         }
         error => fail(error),
     };
-    if let Some(path) = &unfinished.rejects {
-        say(format_args!("the rejects so far are in {}", path.display()));
+    if let Some(name) = &unfinished.rejects_name {
+        say(format_args!("the rejects so far are in {name}"));
     }
     status
 }

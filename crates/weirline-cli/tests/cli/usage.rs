@@ -1,6 +1,6 @@
 //! Arguments, `check`, and the summary.
 
-use crate::support::{DATES, Folder, PASS_THROUGH};
+use crate::support::{DATES, Folder, PASS_THROUGH, Ran};
 
 #[test]
 fn wrong_usage_exits_with_2() {
@@ -42,4 +42,21 @@ fn the_summary_accounts_for_every_document() {
         .says("  when  ran on 3, 1 changed, 1 left alone (`from` missing), 1 failed\n")
         .says("first reject: in.jsonl, line 3, stage when: ")
         .says("rejects are in p.rejects.jsonl\n");
+}
+
+#[test]
+fn paths_from_the_environment_are_never_shown() {
+    let lists = "inputs: [jsonl: { path: '${IN}' }]\noutputs: [jsonl: { path: '${OUT}' }]\n";
+    let folder = Folder::new(&[PASS_THROUGH, lists].concat()).with("s3cret.jsonl", "{}\n{\n");
+    for (input, output, status, shown) in [
+        ("s3cret-absent", "out", 1, "cannot read ${IN}"),
+        ("s3cret.jsonl", "s3cret-absent/out", 1, "cannot write ${OUT}"),
+        ("s3cret.jsonl", "./s3cret.jsonl", 1, "the output (${OUT}) is the same file"),
+        ("s3cret.jsonl", "s3cret-out.jsonl", 3, "rejects are in ${OUT}.rejects.jsonl"),
+    ] {
+        let ran = Ran::of(folder.command("run p.yaml").env("IN", input).env("OUT", output));
+        assert!(!ran.stderr.contains("s3cret"), "{}", ran.stderr);
+        ran.exits(status).says(shown);
+    }
+    assert!(!folder.read("s3cret-out.rejects.jsonl").contains("s3cret"));
 }

@@ -4,6 +4,8 @@ use std::fmt::Display;
 use std::io;
 use std::path::PathBuf;
 
+use crate::PipelineFile;
+
 /// Why a run could not start or finish. A bad document is never one of these: it is rejected.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -35,6 +37,15 @@ impl RunError {
     pub(super) fn io(verb: &str, what: impl Display) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action: format!("{verb} {what}"), source }
     }
+
+    /// Without the values that `file` took from the environment.
+    pub(super) fn redacted(self, file: &PipelineFile) -> Self {
+        match self {
+            Self::Refused(why) => Self::Refused(file.redact(&why)),
+            Self::Io { action, source } => Self::Io { action: file.redact(&action), source },
+            other => other,
+        }
+    }
 }
 
 /// A run that did not finish. The files that it would have replaced are as they were.
@@ -46,10 +57,12 @@ pub struct Unfinished {
     pub error: RunError,
     /// The file that holds the documents rejected until then, if there were any.
     pub rejects: Option<PathBuf>,
+    /// That file as a message may name it, without values from the environment.
+    pub rejects_name: Option<String>,
 }
 
 impl From<RunError> for Unfinished {
     fn from(error: RunError) -> Self {
-        Self { error, rejects: None }
+        Self { error, rejects: None, rejects_name: None }
     }
 }

@@ -100,9 +100,16 @@ impl Job {
     /// # Errors
     /// If the run would overwrite what it must not, a file cannot be read or written, or the run is
     /// stopped. A thread that is then waiting for standard input lives until that read returns.
-    pub fn run(self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
+    pub fn run(self, progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
+        self.run_unredacted(progress).map_err(|unfinished| Unfinished {
+            error: unfinished.error.redacted(&self.file),
+            ..unfinished
+        })
+    }
+
+    fn run_unredacted(&self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
         let started = Instant::now();
-        let inputs = Inputs::new(self.inputs.clone())?;
+        let inputs = Inputs::new(&self.inputs, &self.file)?;
         let total_bytes = inputs.total_bytes;
         let (targets, rejects) = self.plan_writes()?;
 
@@ -126,6 +133,7 @@ impl Job {
         let (rejects, first_reject) = driver
             .take_destination()
             .map_or((None, None), |files| (files.rejects.into_path(), files.first_reject));
+        let (rejects, rejects_name) = rejects.unzip();
 
         let committed = replacements.into_iter().try_for_each(|(name, replacement)| {
             replacement.commit().map_err(RunError::io("write", name))
@@ -136,10 +144,11 @@ impl Job {
                 counts,
                 stages: self.file.pipeline().stage_counts(),
                 rejects,
+                rejects_name,
                 first_reject,
                 elapsed: started.elapsed(),
             }),
-            Err(error) => Err(Unfinished { error, rejects }),
+            Err(error) => Err(Unfinished { error, rejects, rejects_name }),
         }
     }
 
@@ -164,7 +173,9 @@ impl Job {
                 matches!(target, Target::File(_)).then(|| output.file())?
             });
             let in_working_directory = Path::new(self.path.file_name().unwrap_or_default());
-            RejectsFile::beside(first_file.unwrap_or(in_working_directory).into(), targets.clone())
+            let beside = first_file.unwrap_or(in_working_directory);
+            let shown = self.file.redact(&beside.to_string_lossy());
+            RejectsFile::beside(beside.into(), shown.into(), targets.clone())
         };
         guard::check(&self.path, &self.inputs, &written)?;
         drop(written);

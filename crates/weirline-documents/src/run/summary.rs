@@ -46,6 +46,8 @@ pub struct Summary {
     pub stages: Vec<StageCounts>,
     /// The rejects file, if any document was rejected.
     pub rejects: Option<PathBuf>,
+    /// That file as a message may name it, without values from the environment.
+    pub rejects_name: Option<String>,
     /// The place and cause of the first reject.
     pub first_reject: Option<String>,
     /// How long the run took.
@@ -80,8 +82,8 @@ impl fmt::Display for Summary {
         if let Some(first) = &self.first_reject {
             write!(f, "\nfirst reject: {first}")?;
         }
-        if let Some(path) = &self.rejects {
-            write!(f, "\nrejects are in {}", path.display())?;
+        if let Some(name) = &self.rejects_name {
+            write!(f, "\nrejects are in {name}")?;
         }
         Ok(())
     }

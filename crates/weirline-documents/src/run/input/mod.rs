@@ -9,10 +9,12 @@ use std::io::{self, Read};
 use super::block::Block;
 use super::driver::Source;
 use super::{InputSpec, RunError};
+use crate::PipelineFile;
 
 /// Opens each input only when its turn comes, as there may be more than a process can hold open.
 pub(super) struct Inputs {
-    waiting: std::vec::IntoIter<InputSpec>,
+    /// Each with the name that rejects give it.
+    waiting: std::vec::IntoIter<(InputSpec, String)>,
     current: Option<Box<dyn Source>>,
     /// Unknown if one of them is a stream.
     pub total_bytes: Option<u64>,
@@ -20,12 +22,13 @@ pub(super) struct Inputs {
 
 impl Inputs {
     /// Fails at once for an input that is not there, rather than after those before it.
-    pub fn new(specs: Vec<InputSpec>) -> Result<Self, RunError> {
+    pub fn new(specs: &[InputSpec], file: &PipelineFile) -> Result<Self, RunError> {
         let mut total_bytes = Some(0);
-        for spec in &specs {
+        for spec in specs {
             total_bytes = total_bytes.zip(size(spec)?).map(|(total, size)| total + size);
         }
-        Ok(Self { waiting: specs.into_iter(), current: None, total_bytes })
+        let named = specs.iter().map(|spec| (spec.clone(), file.redact(&spec.name())));
+        Ok(Self { waiting: Vec::from_iter(named).into_iter(), current: None, total_bytes })
     }
 }
 
@@ -37,8 +40,8 @@ impl Source for Inputs {
             {
                 return Ok(true);
             }
-            let Some(spec) = self.waiting.next() else { return Ok(false) };
-            self.current = Some(open(&spec)?);
+            let Some((spec, name)) = self.waiting.next() else { return Ok(false) };
+            self.current = Some(open(&spec, name)?);
         }
     }
 }
@@ -56,12 +59,12 @@ fn size(spec: &InputSpec) -> Result<Option<u64>, RunError> {
     Ok(metadata.is_file().then_some(metadata.len()))
 }
 
-fn open(spec: &InputSpec) -> Result<Box<dyn Source>, RunError> {
+fn open(spec: &InputSpec, name: String) -> Result<Box<dyn Source>, RunError> {
     let bytes: Box<dyn Read + Send> = match spec.file() {
         Some(path) => Box::new(File::open(path).map_err(RunError::io("read", path.display()))?),
         None => Box::new(io::stdin()),
     };
     match spec {
-        InputSpec::Jsonl { .. } => Ok(Box::new(jsonl::Reader::open(spec.name(), bytes)?)),
+        InputSpec::Jsonl { .. } => Ok(Box::new(jsonl::Reader::open(name, bytes)?)),
     }
 }

@@ -12,6 +12,8 @@ use crate::run::reject::Reject;
 pub(in crate::run) struct RejectsFile {
     naming: Naming,
     path: PathBuf,
+    /// The path as messages give it.
+    name: String,
     writer: Option<Box<dyn Write + Send>>,
 }
 
@@ -20,23 +22,26 @@ enum Naming {
     /// The first free one of `STEM.rejects.jsonl`, `STEM.rejects-2.jsonl` and so on.
     Free {
         beside: PathBuf,
+        /// `beside`, redacted while it is whole: a new extension could cut a secret short.
+        shown: PathBuf,
         outputs: Vec<Target>,
     },
 }
 
 impl RejectsFile {
     pub fn given(path: PathBuf, target: Target) -> Self {
-        Self { naming: Naming::Given(target), path, writer: None }
+        Self { naming: Naming::Given(target), name: path.display().to_string(), path, writer: None }
     }
 
     /// A new file named after `beside`, and not as one of the `outputs` is about to be.
-    pub fn beside(beside: PathBuf, outputs: Vec<Target>) -> Self {
-        Self { naming: Naming::Free { beside, outputs }, path: PathBuf::new(), writer: None }
+    pub fn beside(beside: PathBuf, shown: PathBuf, outputs: Vec<Target>) -> Self {
+        let naming = Naming::Free { beside, shown, outputs };
+        Self { naming, path: PathBuf::new(), name: String::new(), writer: None }
     }
 
-    /// Its path, if it was needed.
-    pub fn into_path(self) -> Option<PathBuf> {
-        self.writer.map(|_| self.path)
+    /// Its path and its name for messages, if it was needed.
+    pub fn into_path(self) -> Option<(PathBuf, String)> {
+        self.writer.map(|_| (self.path, self.name))
     }
 
     pub(super) fn append(
@@ -45,10 +50,7 @@ impl RejectsFile {
         overlong: Option<Overlong>,
     ) -> Result<(), RunError> {
         self.write(lines, overlong).map_err(|source| RunError::Io {
-            action: format!(
-                "write rejects to {} (--rejects names another file)",
-                self.path.display()
-            ),
+            action: format!("write rejects to {} (--rejects names another file)", self.name),
             source,
         })
     }
@@ -78,9 +80,10 @@ impl RejectsFile {
                 Ok(Box::new(File::options().append(true).create(true).open(path)?))
             }
             Naming::Given(stream) => Ok(stream.open()?.0),
-            Naming::Free { beside, outputs } => {
+            Naming::Free { beside, shown, outputs } => {
                 for number in 1.. {
                     self.path = numbered(beside, number);
+                    self.name = numbered(shown, number).display().to_string();
                     if Target::resolve(Some(&self.path)).is_ok_and(|it| outputs.contains(&it)) {
                         continue;
                     }
