@@ -1,11 +1,14 @@
 //! A document as it was read.
 
+use std::hash::BuildHasher;
 use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU8, Ordering};
 
+use hashbrown::{DefaultHashBuilder, HashTable};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{self, Member, ParseError, scan_object};
+use crate::json::{self, Key, Member, ParseError, scan_object};
 use crate::path::Keys;
 
 /// A JSON object, kept as the text it came as. It never changes: stages lay edits over it.
@@ -69,21 +72,72 @@ impl Document {
 /// Below this size, scanning an object again costs less than keeping an index of it.
 const INDEXED_FROM_BYTES: usize = 200;
 
+/// Objects with more members than this get a table of their keys, if they are searched often.
+const MOST_SCANNED_MEMBERS: usize = 32;
+/// Making that table costs about as much as so many scans.
+const SCANS_PER_TABLE: u8 = 24;
+
 /// Where the members of an object lie.
-#[derive(Debug, Clone)]
+#[derive(Debug)]
 struct Index {
     members: Vec<Member>,
+    scans: AtomicU8,
+    table: OnceLock<Box<Table>>,
     /// For each member its own index, made when a path first leads into it.
     nested: OnceLock<Box<[OnceLock<Index>]>>,
 }
 
+/// The position of the last member with each key.
+#[derive(Debug)]
+struct Table {
+    hasher: DefaultHashBuilder,
+    positions: HashTable<usize>,
+}
+
+impl Table {
+    fn new(object: &str, members: &[Member]) -> Self {
+        let hasher = DefaultHashBuilder::default();
+        let mut positions = HashTable::with_capacity(members.len());
+        let key = |&at: &usize| members[at].key(object);
+        let hash = |at: &usize| hasher.hash_one(&*key(at));
+        for at in 0..members.len() {
+            positions.entry(hash(&at), |other| key(other) == key(&at), hash).insert(at);
+        }
+        Self { hasher, positions }
+    }
+}
+
+impl Clone for Index {
+    fn clone(&self) -> Self {
+        Self::new(self.members.clone())
+    }
+}
+
 impl Index {
     fn new(members: Vec<Member>) -> Self {
-        Self { members, nested: OnceLock::new() }
+        Self { members, scans: AtomicU8::new(0), table: OnceLock::new(), nested: OnceLock::new() }
+    }
+
+    #[inline]
+    fn position(&self, object: &str, key: Key<'_>) -> Option<usize> {
+        if self.members.len() > MOST_SCANNED_MEMBERS {
+            match self.scans.load(Ordering::Relaxed) {
+                SCANS_PER_TABLE => return self.look_up(object, key),
+                scans => self.scans.store(scans + 1, Ordering::Relaxed),
+            }
+        }
+        self.members.iter().rposition(|member| member.has_key(object, key))
+    }
+
+    #[inline(never)]
+    fn look_up(&self, object: &str, key: Key<'_>) -> Option<usize> {
+        let table = self.table.get_or_init(|| Box::new(Table::new(object, &self.members)));
+        let hash = table.hasher.hash_one(key.text.as_bytes());
+        table.positions.find(hash, |&at| self.members[at].has_key(object, key)).copied()
     }
 
     fn find<'a>(&self, object: &'a str, keys: Keys<'_>) -> Option<&'a str> {
-        let at = self.members.iter().rposition(|member| member.has_key(object, keys.first))?;
+        let at = self.position(object, keys.first)?;
         let value = self.members[at].value(object);
         match keys.rest() {
             Some(rest) if value.len() >= INDEXED_FROM_BYTES => {

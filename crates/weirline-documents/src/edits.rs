@@ -1,10 +1,15 @@
 //! What a stage changes, and a document seen with those changes.
 
+use std::fmt;
+
 use compact_str::CompactString;
+use hashbrown::HashMap;
 use serde::Serialize;
 use smallvec::SmallVec;
+use weirline::Call;
 
 use crate::document::descend;
+use crate::json::Tags;
 use crate::path::Relation;
 use crate::write::{Change, write_object, write_value};
 use crate::{Action, Document, FieldPath, StageError, Value};
@@ -42,6 +47,23 @@ pub struct Edits {
     // Each is valid where it stands: what it removes exists, and it sets nothing inside a list
     // or a plain value. `Editor` sees to that; `View` and the writer rely on it.
     edits: SmallVec<[Edit; 1]>,
+    /// Covers these edits and all those under them, so that most reads look at no edit at all.
+    #[serde(skip)]
+    tags: Tags,
+    /// Only for more than `MOST_SCANNED` edits.
+    #[serde(skip)]
+    newest: Option<Box<HashMap<FieldPath, Newest>>>,
+}
+
+/// Up to so many edits of a stage are searched one by one.
+const MOST_SCANNED: usize = 16;
+
+/// The positions of the last edits that bear on a field.
+#[derive(Debug, Clone, Copy, Default)]
+struct Newest {
+    /// One that gives it whole.
+    whole: Option<u32>,
+    inside: Option<u32>,
 }
 
 impl Edits {
@@ -59,41 +81,104 @@ impl Edits {
     pub fn edits(&self) -> &[Edit] {
         &self.edits
     }
+
+    #[inline(always)]
+    fn push(&mut self, path: &FieldPath, value: Option<Value<'static>>) {
+        self.tags.insert(path.tag());
+        let is_long = self.edits.len() >= MOST_SCANNED;
+        self.edits.push(Edit { path: path.clone(), value });
+        if is_long {
+            self.index();
+        }
+    }
+
+    #[inline(never)]
+    fn index(&mut self) {
+        let from = if self.newest.is_some() { self.edits.len() - 1 } else { 0 };
+        let newest = self.newest.get_or_insert_default();
+        for (edit, at) in self.edits[from..].iter().zip(from as u32..) {
+            newest.entry(edit.path.clone()).or_default().whole = Some(at);
+            for parent in edit.path.parents() {
+                newest.entry(parent).or_default().inside = Some(at);
+            }
+        }
+    }
+
+    /// The last edit that gives the field whole, and whether one inside it came later.
+    fn last_at(&self, path: &FieldPath) -> (Option<&Edit>, bool) {
+        let Some(newest) = &self.newest else {
+            let mut inside = false;
+            let whole = self.edits.iter().rfind(|edit| {
+                let relation = edit.path.relation_to(path);
+                inside |= matches!(relation, Relation::Inside(_));
+                matches!(relation, Relation::Holds(_))
+            });
+            return (whole, inside);
+        };
+        let at = |path: &FieldPath| newest.get(path).copied().unwrap_or_default();
+        let own = at(path);
+        let whole = path.parents().map(|parent| at(&parent).whole).fold(own.whole, Option::max);
+        (whole.map(|at| &self.edits[at as usize]), own.inside > whole)
+    }
 }
 
 /// A document with edits laid over it.
 #[derive(Debug, Clone, Copy)]
 pub struct View<'a> {
     document: &'a Document,
-    layers: &'a [&'a Edits],
+    layers: Layers<'a>,
     /// The edits so far of a stage that is still running.
-    pending: &'a [Edit],
+    pending: Option<&'a Edits>,
+    tags: Tags,
+}
+
+#[derive(Clone, Copy)]
+enum Layers<'a> {
+    Listed(&'a [&'a Edits]),
+    Run(&'a Call<'a>),
+}
+
+impl fmt::Debug for Layers<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Listed(layers) => layers.fmt(f),
+            Self::Run(call) => f.debug_list().entries(call.results().all::<Edits>()).finish(),
+        }
+    }
 }
 
 impl<'a> View<'a> {
     /// `document` with the results of the stages that ran on it, oldest first.
     pub fn new(document: &'a Document, layers: &'a [&'a Edits]) -> Self {
-        Self { document, layers, pending: &[] }
+        let tags = layers.iter().map(|layer| layer.tags).fold(Tags::default(), Tags::union);
+        Self { document, layers: Layers::Listed(layers), pending: None, tags }
+    }
+
+    /// `document` with the edits that `call` finds in its run, each made over those before it.
+    #[inline(always)]
+    pub(crate) fn of_call(document: &'a Document, call: &'a Call<'a>) -> Self {
+        let tags = call.results().get().map(|last: &Edits| last.tags).unwrap_or_default();
+        Self { document, layers: Layers::Run(call), pending: None, tags }
     }
 
     /// The value of a field, or `None` if it is missing.
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, path: &FieldPath) -> Option<Value<'a>> {
         match self.locate(path) {
-            (base, 0) => base.map(Value::borrowed),
-            (base, inside) => Some(self.assemble(path, base, inside)),
+            (base, false) => base.map(Value::borrowed),
+            (base, true) => Some(self.assemble(path, base)),
         }
     }
 
     /// Whether a field is present, even as `null`.
     #[inline]
     pub fn has(&self, path: &FieldPath) -> bool {
-        !matches!(self.locate(path), (None, 0))
+        !matches!(self.locate(path), (None, false))
     }
 
     /// Whether the stage with this id changed the document.
     pub fn touched_by(&self, stage: &str) -> bool {
-        self.layers.iter().any(|edits| edits.stage == stage)
+        self.find_layer(|layer| (layer.stage == stage).then_some(())).is_some()
     }
 
     /// The document's action.
@@ -107,51 +192,71 @@ impl<'a> View<'a> {
     /// place, and new fields follow in the order in which they were set.
     pub fn write(&self, out: &mut Vec<u8>) {
         let text = self.document.as_str();
-        if self.layers.is_empty() && self.pending.is_empty() {
+        let mut found = Vec::new();
+        let layers = match (self.layers, self.pending) {
+            (Layers::Listed(layers), None) => layers,
+            _ => {
+                self.find_layer(|layer| {
+                    found.push(layer);
+                    None::<()>
+                });
+                found.reverse();
+                &found
+            }
+        };
+        if layers.is_empty() {
             return out.extend_from_slice(text.as_bytes());
         }
-        let changes = self.edits().map(|edit| (edit.path.keys(), edit.json()));
+        let edits = layers.iter().flat_map(|layer| layer.edits.as_slice());
+        let changes = edits.map(|edit| (edit.path.keys(), edit.json()));
         write_object(text, self.document.members(), changes, out);
     }
 
-    fn edits(&self) -> impl DoubleEndedIterator<Item = &'a Edit> + use<'a> {
-        self.layers.iter().flat_map(|layer| layer.edits.as_slice()).chain(self.pending)
+    /// Shows `look` the layers, newest first, until it finds something.
+    #[inline(always)]
+    fn find_layer<T>(&self, mut look: impl FnMut(&'a Edits) -> Option<T>) -> Option<T> {
+        self.pending.and_then(&mut look).or_else(|| match self.layers {
+            Layers::Listed(layers) => layers.iter().rev().copied().find_map(look),
+            Layers::Run(call) => call.results().all().rev().find_map(look),
+        })
     }
 
-    /// The field's JSON when it was last given whole, and how many edits inside it came later.
-    #[inline]
-    fn locate(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
-        // Most fields are read before any stage has been near them.
-        let near = |edits: &[Edit]| edits.iter().any(|edit| edit.path.may_meet(path));
-        if near(self.pending) || self.layers.iter().any(|layer| near(&layer.edits)) {
-            return self.locate_edited(path);
+    /// The field's JSON when it was last given whole, and whether edits inside it came later.
+    #[inline(always)]
+    fn locate(&self, path: &FieldPath) -> (Option<&'a str>, bool) {
+        match self.tags.may_hold(path.tag()) {
+            true => self.locate_edited(path),
+            false => (self.document.field(path.keys()), false),
         }
-        (self.document.field(path.keys()), 0)
     }
 
-    fn locate_edited(&self, path: &FieldPath) -> (Option<&'a str>, usize) {
-        let mut inside = 0;
-        let whole = self.edits().rev().find_map(|edit| match edit.path.relation_to(path) {
-            Relation::Holds(rest) => Some((edit.json(), rest)),
-            Relation::Inside(_) => {
-                inside += 1;
-                None
+    #[inline(never)]
+    fn locate_edited(&self, path: &FieldPath) -> (Option<&'a str>, bool) {
+        let mut inside = false;
+        let whole = self.find_layer(|layer| {
+            let (whole, later) = layer.last_at(path);
+            inside |= later;
+            whole
+        });
+        match whole.map(|edit| (edit.json(), edit.path.relation_to(path))) {
+            Some((json, Relation::Holds(rest))) => (json.and_then(|it| descend(it, rest)), inside),
+            _ => (self.document.field(path.keys()), inside),
+        }
+    }
+
+    /// `base` with the edits inside `path` that came after it.
+    fn assemble(&self, path: &FieldPath, base: Option<&str>) -> Value<'a> {
+        let mut changes: Vec<Change<'_>> = Vec::new();
+        self.find_layer(|layer| {
+            for edit in layer.edits.iter().rev() {
+                match edit.path.relation_to(path) {
+                    Relation::Holds(_) => return Some(()),
+                    Relation::Inside(keys) => changes.push((keys, edit.json())),
+                    Relation::Apart => {}
+                }
             }
-            Relation::Apart => None,
+            None
         });
-        match whole {
-            Some((json, rest)) => (json.and_then(|json| descend(json, rest)), inside),
-            None => (self.document.field(path.keys()), inside),
-        }
-    }
-
-    /// `base` with the last `inside` edits inside `path` applied.
-    fn assemble(&self, path: &FieldPath, base: Option<&str>, inside: usize) -> Value<'a> {
-        let changes = self.edits().rev().filter_map(|edit| match edit.path.relation_to(path) {
-            Relation::Inside(keys) => Some((keys, edit.json())),
-            _ => None,
-        });
-        let mut changes: Vec<Change<'_>> = changes.take(inside).collect();
         changes.reverse();
         let mut json = Vec::new();
         write_value(base, &changes, &mut json);
@@ -163,24 +268,37 @@ impl<'a> View<'a> {
 #[derive(Debug)]
 pub struct Editor<'a> {
     earlier: View<'a>,
-    made: Edits,
+    pub(crate) made: Edits,
 }
 
 impl<'a> Editor<'a> {
     /// Starts the edits of the stage with the id `stage`.
     #[inline]
     pub fn new(stage: &str, earlier: View<'a>) -> Self {
-        let made = Edits { stage: stage.into(), reads: SmallVec::new(), edits: SmallVec::new() };
+        let made = Edits {
+            stage: stage.into(),
+            reads: SmallVec::new(),
+            edits: SmallVec::new(),
+            tags: earlier.tags,
+            newest: None,
+        };
         Self { earlier, made }
     }
 
     /// The value of a field, or `None` if it is missing. The read is recorded.
-    #[inline]
+    #[inline(always)]
     pub fn get(&mut self, path: &FieldPath) -> Option<Value<'a>> {
         self.made.reads.push(path.clone());
-        match self.made.edits.iter().any(|edit| edit.path.may_meet(path)) {
-            false => self.earlier.get(path),
-            true => self.view().get(path).map(Value::into_owned),
+        match self.made.edits.is_empty() {
+            true => self.earlier.get(path),
+            false => self.get_after_edits(path),
+        }
+    }
+
+    fn get_after_edits(&self, path: &FieldPath) -> Option<Value<'a>> {
+        match self.made.last_at(path) {
+            (None, false) => self.earlier.get(path),
+            _ => self.view().get(path).map(Value::into_owned),
         }
     }
 
@@ -193,7 +311,7 @@ impl<'a> Editor<'a> {
         if path.is_nested() {
             self.check_parents(path)?;
         }
-        self.made.edits.push(Edit { path: path.clone(), value: Some(value.into_owned()) });
+        self.made.push(path, Some(value.into_owned()));
         Ok(())
     }
 
@@ -217,7 +335,7 @@ impl<'a> Editor<'a> {
     #[inline]
     pub fn remove(&mut self, path: &FieldPath) {
         if self.view().has(path) {
-            self.made.edits.push(Edit { path: path.clone(), value: None });
+            self.made.push(path, None);
         }
     }
 
@@ -229,6 +347,6 @@ impl<'a> Editor<'a> {
 
     #[inline]
     fn view(&self) -> View<'_> {
-        View { pending: &self.made.edits, ..self.earlier }
+        View { pending: Some(&self.made), tags: self.made.tags, ..self.earlier }
     }
 }

@@ -87,15 +87,15 @@ impl FieldPath {
         ends.map(|(end, _)| Self { keys: self.keys[..end].into(), ..*self })
     }
 
-    /// False only if neither path can hold the other.
+    /// The tag of its first key, which it shares with every path that it holds or lies in.
     #[inline]
-    pub(crate) fn may_meet(&self, other: &Self) -> bool {
-        self.first_tag == other.first_tag
+    pub(crate) fn tag(&self) -> u32 {
+        self.first_tag
     }
 
     #[inline]
     pub(crate) fn relation_to<'a>(&'a self, other: &'a Self) -> Relation<'a> {
-        if !self.may_meet(other) {
+        if self.first_tag != other.first_tag {
             return Relation::Apart;
         }
         let below = |outer: &Self, inner: &'a Self| {

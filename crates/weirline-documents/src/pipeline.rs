@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use smallvec::SmallVec;
-use weirline::{Batch, Call, Component, Error, Output, Pipeline, Results, Step, Strategy};
+use weirline::{Batch, Call, Component, Error, Output, Pipeline, Step, Strategy};
 
 use crate::file::Secrets;
 use crate::registry::Run;
@@ -62,7 +62,9 @@ pub struct Processed(Output);
 impl Processed {
     /// Appends the document as one line of JSON, without a line break.
     pub fn write(&self, out: &mut Vec<u8>) {
-        with_view(self.0.input(), self.0.results(), |view| view.write(out));
+        let mut layers = SmallVec::<[&Edits; 32]>::new();
+        self.edits().for_each(|edits| layers.push(edits));
+        View::new(document(self.0.input()), &layers).write(out);
     }
 
     /// The result of each stage that changed the document, in order.
@@ -176,20 +178,18 @@ fn step(stage: &Arc<StageSpec>) -> Step {
 
 impl StageSpec {
     fn admits(&self, call: &Call<'_>) -> bool {
-        let holds =
-            |when: &Query| with_view(call.input(), call.results(), |view| when.holds(&view));
-        self.when.as_ref().is_none_or(holds)
+        self.when.as_ref().is_none_or(|when| when.holds(&view(call)))
     }
 
     fn call(&self, call: &Call<'_>) -> weirline::Result<Batch> {
-        with_view(call.input(), call.results(), |view| {
-            let mut editor = Editor::new(&self.id, view);
-            Ok(match (self.run)(&mut editor).map_err(Error::new)? {
-                Outcome::Done => editor.finish().map_or_else(Batch::new, Batch::of),
-                Outcome::Missing => Batch::of(Missing),
-                Outcome::Discard if self.may_discard(call) => Batch::of(Discarded(self.id.clone())),
-                Outcome::Discard => Batch::new(),
-            })
+        let mut editor = Editor::new(&self.id, view(call));
+        Ok(match (self.run)(&mut editor).map_err(Error::new)? {
+            // Not `finish`, whose `Option` costs every stage another copy of its edits.
+            Outcome::Done if editor.made.edits().is_empty() => Batch::new(),
+            Outcome::Done => Batch::of(editor.made),
+            Outcome::Missing => Batch::of(Missing),
+            Outcome::Discard if self.may_discard(call) => Batch::of(Discarded(self.id.clone())),
+            Outcome::Discard => Batch::new(),
         })
     }
 
@@ -210,14 +210,12 @@ impl StageSpec {
     }
 }
 
-#[inline]
-fn with_view<T>(
-    document: Option<&Document>,
-    results: Results<'_>,
-    look: impl FnOnce(View<'_>) -> T,
-) -> T {
-    let document = document.expect("the input of a `Pipeline<Document>` is a document");
-    let mut layers = SmallVec::<[&Edits; 32]>::new();
-    results.all().for_each(|edits| layers.push(edits));
-    look(View::new(document, &layers))
+#[inline(always)]
+fn view<'a>(call: &'a Call<'a>) -> View<'a> {
+    View::of_call(document(call.input()), call)
+}
+
+#[inline(always)]
+fn document(input: Option<&Document>) -> &Document {
+    input.expect("the input of a `Pipeline<Document>` is a document")
 }

@@ -88,7 +88,7 @@ impl ParameterError {
 
 /// The shape of most stages: reads the text of `from` and sets `to`, or else `from`, to what
 /// `convert` makes of it, if anything. A `null` counts as missing.
-#[inline]
+#[inline(always)]
 pub(crate) fn convert_text(
     document: &mut Editor<'_>,
     from: &FieldPath,

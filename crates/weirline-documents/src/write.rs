@@ -1,8 +1,9 @@
 //! Writes an object with edits applied, copying everything else as the bytes it came as.
 
+use hashbrown::HashMap;
 use smallvec::SmallVec;
 
-use crate::json::{self, Key, Member};
+use crate::json::{self, Key, Member, Tags};
 use crate::path::Keys;
 
 /// An edit as seen from the object being written: the JSON to set, or `None` to remove.
@@ -26,18 +27,16 @@ enum State<'a> {
     Removed,
 }
 
-/// A filter over key tags that spares most keys the search among the changed ones.
-#[derive(Default)]
-struct Tags([u64; 16]);
+/// Up to so many changed keys are searched one by one.
+const MOST_SCANNED: usize = 12;
 
-impl Tags {
-    fn insert(&mut self, tag: u32) {
-        self.0[(tag >> 28) as usize] |= 1 << (tag >> 22 & 63);
-    }
-
-    fn may_hold(&self, tag: u32) -> bool {
-        self.0[(tag >> 28) as usize] & 1 << (tag >> 22 & 63) != 0
-    }
+/// The changed keys of an object, in the order in which they were set.
+struct Fields<'a> {
+    /// A key that was removed and came back is here again. The later one counts.
+    list: Vec<Field<'a>>,
+    tags: Tags,
+    /// Only for a long list.
+    positions: Option<HashMap<&'a [u8], usize>>,
 }
 
 /// Writes `base` with `changes` inside it. What is not an object gives way to a new one.
@@ -49,25 +48,29 @@ pub(crate) fn write_value(base: Option<&str>, changes: &[Change<'_>], out: &mut 
 
 /// Writes `object`, whose members are `members`, with `changes` applied in order.
 pub(crate) fn write_object<'a>(
-    object: &str,
+    object: &'a str,
     members: &[Member],
     changes: impl Iterator<Item = Change<'a>>,
     out: &mut Vec<u8>,
 ) {
-    let mut fields = SmallVec::<[Field<'a>; 12]>::new();
-    let mut tags = Tags::default();
-    changes.for_each(|change| merge(change, &mut fields, &mut tags));
+    let mut fields =
+        Fields { list: Vec::with_capacity(MOST_SCANNED), tags: Tags::default(), positions: None };
+    changes.for_each(|change| fields.merge(change));
+    if fields.list.iter().any(|field| matches!(field.state, State::Original)) {
+        // Of duplicates, the last counts.
+        for member in members.iter().rev() {
+            if let Some(field @ Field { state: State::Original, .. }) = fields.of(member, object) {
+                field.state = State::Set(member.value(object));
+            }
+        }
+    }
 
     let bytes = object.as_bytes();
     // Everything before `copied` is dealt with; untouched neighbours go out in one piece.
     let mut copied = 0;
     let mut is_empty = true;
     for (index, member) in members.iter().enumerate() {
-        let changed = match tags.may_hold(member.tag) {
-            true => fields.iter_mut().find(|field| member.has_key(object, field.key)),
-            false => None,
-        };
-        match changed {
+        match fields.of(member, object) {
             None => is_empty = false,
             Some(field) if field.lost_place || field.written => {
                 // A member goes with the comma before it; the first, with the one after it.
@@ -81,7 +84,7 @@ pub(crate) fn write_object<'a>(
             }
             Some(field) => {
                 out.extend_from_slice(&bytes[copied..member.value_start]);
-                field.write(object, members, out);
+                field.write(out);
                 (copied, is_empty) = (member.end, false);
             }
         }
@@ -89,7 +92,7 @@ pub(crate) fn write_object<'a>(
 
     let end = members.last().map_or_else(|| object.find('{').map_or(0, |at| at + 1), |m| m.end);
     out.extend_from_slice(&bytes[copied..end]);
-    for field in &mut fields {
+    for field in &mut fields.list {
         if !field.written && !matches!(field.state, State::Removed) {
             if !std::mem::take(&mut is_empty) {
                 out.push(b',');
@@ -97,54 +100,85 @@ pub(crate) fn write_object<'a>(
             out.push(b'"');
             out.extend_from_slice(field.key.text.as_bytes());
             out.extend_from_slice(b"\":");
-            field.write(object, members, out);
+            field.write(out);
         }
     }
     out.extend_from_slice(&bytes[end..]);
 }
 
-/// Folds one change into `fields`, which stay in the order in which they were set.
-#[inline(always)]
-fn merge<'a>((keys, json): Change<'a>, fields: &mut SmallVec<[Field<'a>; 12]>, tags: &mut Tags) {
-    let key = keys.first;
-    let known = tags.may_hold(key.tag).then(|| fields.iter().position(|field| field.key == key));
-    let fresh =
-        |state, lost_place| Field { key, state, inside: vec![], lost_place, written: false };
-    let index = match known.flatten() {
-        Some(index) if matches!(fields[index].state, State::Removed) => {
-            fields.remove(index);
-            fields.push(fresh(State::Set("{}"), true));
-            fields.len() - 1
+impl<'a> Fields<'a> {
+    #[inline(always)]
+    fn position(&self, key: &[u8], tag: u32) -> Option<usize> {
+        let is_it = |field: &Field<'_>| field.key.tag == tag && field.key.text.as_bytes() == key;
+        match &self.positions {
+            Some(positions) => positions.get(key).copied(),
+            None => self.list.iter().rposition(is_it),
         }
-        Some(index) => index,
-        None => {
-            tags.insert(key.tag);
-            fields.push(fresh(State::Original, false));
-            fields.len() - 1
+    }
+
+    #[inline(always)]
+    fn of(&mut self, member: &Member, object: &str) -> Option<&mut Field<'a>> {
+        if !self.tags.may_hold(member.tag) {
+            return None;
         }
-    };
-    let field = &mut fields[index];
-    match (keys.rest(), json) {
-        (Some(rest), _) => field.inside.push((rest, json)),
-        (None, Some(json)) => {
-            field.state = State::Set(json);
-            field.inside.clear();
+        self.position(&member.key(object), member.tag).map(|at| &mut self.list[at])
+    }
+
+    #[inline(always)]
+    fn add(&mut self, (keys, json): Change<'a>, was_removed: bool) {
+        let (state, inside) = match (keys.rest(), json) {
+            (Some(rest), _) if was_removed => (State::Set("{}"), vec![(rest, json)]),
+            (Some(rest), _) => (State::Original, vec![(rest, json)]),
+            (None, Some(json)) => (State::Set(json), Vec::new()),
+            (None, None) => (State::Removed, Vec::new()),
+        };
+        let lost_place = was_removed || matches!(state, State::Removed);
+        let at = self.list.len();
+        self.tags.insert(keys.first.tag);
+        self.list.push(Field { key: keys.first, state, inside, lost_place, written: false });
+        if at >= MOST_SCANNED {
+            self.index();
         }
-        (None, None) => (field.state, field.lost_place) = (State::Removed, true),
+    }
+
+    #[inline(never)]
+    fn index(&mut self) {
+        let from = if self.positions.is_some() { self.list.len() - 1 } else { 0 };
+        let new = self.list[from..].iter().map(|field| field.key.text.as_bytes());
+        self.positions.get_or_insert_default().extend(new.zip(from..));
+    }
+
+    #[inline(always)]
+    fn merge(&mut self, (keys, json): Change<'a>) {
+        let key = keys.first;
+        let known =
+            self.tags.may_hold(key.tag).then(|| self.position(key.text.as_bytes(), key.tag));
+        let field = match known.flatten().map(|at| &mut self.list[at]) {
+            Some(field) if !matches!(field.state, State::Removed) => field,
+            removed => {
+                let was_removed = removed.is_some();
+                return self.add((keys, json), was_removed);
+            }
+        };
+        match (keys.rest(), json) {
+            (Some(rest), _) => field.inside.push((rest, json)),
+            (None, Some(json)) => {
+                field.state = State::Set(json);
+                field.inside.clear();
+            }
+            (None, None) => (field.state, field.lost_place) = (State::Removed, true),
+        }
     }
 }
 
 impl Field<'_> {
     #[inline(always)]
-    fn write(&mut self, object: &str, members: &[Member], out: &mut Vec<u8>) {
+    fn write(&mut self, out: &mut Vec<u8>) {
         self.written = true;
         match self.state {
             State::Set(json) if self.inside.is_empty() => out.extend_from_slice(json.as_bytes()),
             State::Set(json) => write_value(Some(json), &self.inside, out),
-            State::Original | State::Removed => {
-                let original = members.iter().rfind(|member| member.has_key(object, self.key));
-                write_value(original.map(|member| member.value(object)), &self.inside, out);
-            }
+            State::Original | State::Removed => write_value(None, &self.inside, out),
         }
     }
 }

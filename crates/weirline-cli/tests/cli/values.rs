@@ -57,3 +57,26 @@ fn the_hosts_time_zone_and_zone_database_change_nothing() {
     }
     Folder::new(&in_zone("America/Atlantis")).run("check p.yaml").exits(1).says("America/Atlantis");
 }
+
+#[test]
+fn hundreds_of_fields_are_edited_like_a_few() {
+    let each = |keys: std::ops::Range<u32>, spell: &dyn Fn(u32) -> String| {
+        keys.map(spell).collect::<Vec<_>>().join(",")
+    };
+    let object = |keys| each(keys, &|key| format!(r#""f{key}":{key}"#));
+    let pipeline = format!(
+        "stages:\n  - copy: {{ from: f0, to: early }}\n  - remove: {{ fields: [{},{}] }}\n  \
+         - set: {{ fields: {{ f1: back, o.f1: back }} }}\n  - copy: {{ from: d, to: late }}\n",
+        each(0..490, &|key| format!("f{key}")),
+        each(0..490, &|key| format!("o.f{key}")),
+    );
+    let (all, left) = (object(0..500), object(490..500));
+    let input = format!(r#"{{"d":1,{all},"o":{{{all}}},"\u0064":2}}"#);
+    let ran = Folder::new(&pipeline).with("in.jsonl", input).run("run p.yaml in.jsonl").exits(0);
+    assert_eq!(
+        ran.stdout.trim_end(),
+        format!(
+            r#"{{"d":1,{left},"o":{{{left},"f1":"back"}},"\u0064":2,"early":0,"f1":"back","late":2}}"#
+        )
+    );
+}

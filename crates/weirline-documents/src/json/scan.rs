@@ -102,7 +102,9 @@ type Stop = (Problem, usize);
 
 /// Checks that `line` is one JSON object, and returns it as text with its members.
 pub(crate) fn scan_object(line: &[u8]) -> Result<(&str, Vec<Member>), ParseError> {
-    let text = simdutf8::compat::from_utf8(line)
+    let text = simdutf8::basic::from_utf8(line)
+        // The quick check cannot say where.
+        .or_else(|_| str::from_utf8(line))
         .map_err(|error| ParseError::new(line, (Problem::NotUtf8, error.valid_up_to())))?;
     let mut members = Vec::with_capacity(16);
     let start = skip_space(line, 0);

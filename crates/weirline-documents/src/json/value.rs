@@ -62,7 +62,7 @@ impl<'a> Value<'a> {
     }
 
     /// The content of a string, or the spelling of a number or boolean; otherwise `None`.
-    #[inline]
+    #[inline(always)]
     pub fn as_text(&self) -> Option<Cow<'_, str>> {
         let json = self.json();
         match json.as_bytes().first()? {
@@ -128,13 +128,18 @@ pub(crate) fn quote(text: &str) -> CompactString {
 }
 
 /// The content of a valid JSON string.
-#[inline]
+#[inline(always)]
 pub(crate) fn unquote(json: &str) -> Cow<'_, str> {
     let content = &json[1..json.len() - 1];
     match is_plain(content) {
         true => Cow::Borrowed(content),
-        false => serde_json::from_str(json).map_or(Cow::Borrowed(content), Cow::Owned),
+        false => unescape(json).map_or(Cow::Borrowed(content), Cow::Owned),
     }
+}
+
+#[inline(never)]
+fn unescape(json: &str) -> Option<String> {
+    serde_json::from_str(json).ok()
 }
 
 impl<'b> PartialEq<Value<'b>> for Value<'_> {

@@ -1,5 +1,6 @@
 //! Finds the members and items of JSON text that is known to be valid.
 
+use std::borrow::Cow;
 use std::iter::from_fn;
 
 use super::scan::{byte, skip_space, string};
@@ -29,6 +30,26 @@ fn tag(key: &[u8]) -> u32 {
         _ => key.iter().fold(0, |tag, &byte| tag << 8 | u32::from(byte)),
     };
     ends.wrapping_add(key.len() as u32).wrapping_mul(0x9E37_79B1)
+}
+
+/// A filter over the tags of changed keys, which spares most other keys a search among them.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Tags(u64);
+
+impl Tags {
+    #[inline]
+    pub fn insert(&mut self, tag: u32) {
+        self.0 |= 1 << (tag >> 26);
+    }
+
+    #[inline]
+    pub fn may_hold(self, tag: u32) -> bool {
+        self.0 & 1 << (tag >> 26) != 0
+    }
+
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
 }
 
 /// The canonical spelling of a quoted key that has escapes.
@@ -65,13 +86,16 @@ impl Member {
 
     #[inline(always)]
     pub fn has_key(&self, object: &str, key: Key<'_>) -> bool {
-        self.tag == key.tag
-            && match self.escaped {
-                true => canonical(self.quoted_key(object)) == key.text.as_bytes(),
-                false => {
-                    object.as_bytes()[self.start + 1..self.key_end - 1] == *key.text.as_bytes()
-                }
-            }
+        self.tag == key.tag && *self.key(object) == *key.text.as_bytes()
+    }
+
+    /// Its key in the canonical spelling.
+    #[inline(always)]
+    pub fn key<'a>(&self, object: &'a str) -> Cow<'a, [u8]> {
+        match self.escaped {
+            true => Cow::Owned(canonical(self.quoted_key(object))),
+            false => Cow::Borrowed(&object.as_bytes()[self.start + 1..self.key_end - 1]),
+        }
     }
 
     pub fn quoted_key<'a>(&self, object: &'a str) -> &'a str {

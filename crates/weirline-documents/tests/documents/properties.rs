@@ -119,7 +119,10 @@ proptest! {
     #[test]
     fn edits_agree_with_editing_a_tree(
         line in object(json()),
-        stages in vec(vec((path(), proptest::option::weighted(0.6, json()), path()), 1..4), 1..7),
+        stages in vec(vec((path(), proptest::option::weighted(0.6, json()), path()), 1..4), 1..7)
+            .boxed()
+            // Long stages have an index of their edits.
+            .prop_union(vec(vec((path(), proptest::option::weighted(0.8, json()), path()), 20..50), 1..3).boxed()),
     ) {
         let document = Document::parse(line.as_bytes()).unwrap();
         let mut tree: Tree = serde_json::from_str(&line).unwrap();
