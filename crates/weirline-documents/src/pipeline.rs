@@ -35,6 +35,8 @@ pub(crate) enum OnError {
 pub struct DocumentPipeline {
     engine: Pipeline<Document>,
     stages: Vec<Arc<StageSpec>>,
+    /// Of all stages, since one may quote a field that another set.
+    secrets: Secrets,
 }
 
 /// What became of a document.
@@ -116,7 +118,9 @@ impl DocumentPipeline {
         let stages: Vec<_> = stages.into_iter().map(Arc::new).collect();
         let builder = Pipeline::<Document>::builder(name);
         let engine = stages.iter().fold(builder, |builder, stage| builder.step(step(stage)));
-        Ok(Self { engine: engine.build()?, stages })
+        let mut secrets = Secrets::default();
+        stages.iter().for_each(|stage| secrets.extend(&stage.secrets));
+        Ok(Self { engine: engine.build()?, stages, secrets })
     }
 
     /// Runs the stages on one document.
@@ -128,10 +132,7 @@ impl DocumentPipeline {
             },
             Err(error) => {
                 let id = error.component().unwrap_or_default();
-                let cause = match self.stages.iter().find(|stage| stage.id == id) {
-                    Some(stage) => stage.secrets.redact(&error.cause()),
-                    None => error.cause(),
-                };
+                let cause = self.secrets.redact(&error.cause());
                 Fate::Rejected { stage: id.to_owned(), cause }
             }
         }

@@ -53,8 +53,7 @@ pub(crate) fn write_object<'a>(
     changes: impl Iterator<Item = Change<'a>>,
     out: &mut Vec<u8>,
 ) {
-    let mut fields =
-        Fields { list: Vec::with_capacity(MOST_SCANNED), tags: Tags::default(), positions: None };
+    let mut fields = Fields { list: Vec::with_capacity(8), tags: Tags::default(), positions: None };
     changes.for_each(|change| fields.merge(change));
     if fields.list.iter().any(|field| matches!(field.state, State::Original)) {
         // Of duplicates, the last counts.

@@ -153,3 +153,9 @@ fn every_stage_and_parameter_is_described_in_its_schema() {
         }
     }
 }
+
+#[test]
+fn a_secret_that_one_stage_set_is_hidden_in_the_cause_of_another() {
+    let fate = run("set: { fields: { k: '${TOKEN}' } }, date: { from: k }", "{}");
+    assert!(fate.contains("${TOKEN}") && !fate.contains(crate::SECRET), "{fate}");
+}

@@ -152,10 +152,12 @@ impl<'a> Results<'a> {
 
     #[inline(always)]
     pub(crate) fn last_in<T: Any>(self, slot: Option<u32>) -> Option<&'a T> {
-        if let (Scope::Run(object), None) = (self.scope, self.name)
-            && let Some(Entry { value: Some(last), .. }) = self.run.store.last(slot, object)
-        {
-            return last.get();
+        if let (Scope::Run(object), None) = (self.scope, self.name) {
+            match self.run.store.last(slot, object) {
+                Some(Entry { value: Some(last), .. }) => return last.get(),
+                None if !self.latest => return None,
+                _ => {}
+            }
         }
         // Passed in parts, so that the usual case above never has to put the view in memory.
         let Self { run, scope, name, latest } = self;

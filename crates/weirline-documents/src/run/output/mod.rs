@@ -1,6 +1,7 @@
 //! The destination of a run: its outputs and its rejects file.
 
 mod rejects;
+mod reserving;
 mod target;
 
 use std::io::{self, Write};

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
 
+use super::reserving::Reserving;
+
 /// As many links as Linux follows.
 const MAX_LINKS: usize = 40;
 
@@ -61,7 +63,10 @@ impl Target {
             Self::Stream(path) => (Box::new(File::options().append(true).open(path)?), None),
             Self::File(path) => {
                 let (file, replacement) = Replacement::start(path)?;
-                (Box::new(file), Some(replacement))
+                match path.exists() {
+                    true => (Box::new(file), Some(replacement)),
+                    false => (Box::new(Reserving::new(file)), Some(replacement)),
+                }
             }
         })
     }
