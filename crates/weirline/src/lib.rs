@@ -36,6 +36,8 @@ mod pipeline;
 mod results;
 mod run;
 mod tag;
+#[cfg(any(feature = "logs", feature = "serve"))]
+pub mod telemetry;
 pub mod testing;
 mod time;
 pub mod uid;

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use prometheus_client::collector::Collector;
-use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, text};
+use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet, prometheus_text};
 use prometheus_client::metrics::MetricType;
 use prometheus_client::registry::Registry;
 
 use super::{BOUNDS, RUN, Row};
-use crate::build::plan::Plan;
+use crate::build::plan::{Node, Plan};
 use crate::{AnyPipeline, Error, ErrorKind, Family, Result, Tags};
 
 /// The metrics of some pipelines. It is a collector for a `prometheus-client` registry.
@@ -29,7 +29,7 @@ pub struct Metrics {
 
 impl Metrics {
     /// The content type of [`text`](Self::text).
-    pub const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    pub const CONTENT_TYPE: &str = prometheus_text::CONTENT_TYPE;
 
     /// The metrics of no pipeline.
     pub fn new() -> Self {
@@ -59,12 +59,12 @@ impl Metrics {
         registry.register_collector(Box::new(self.clone()));
     }
 
-    /// The metrics as they stand, in the OpenMetrics text format.
+    /// The metrics as they stand, in Prometheus's text format, which every scraper reads.
     pub fn text(&self) -> String {
         let (mut registry, mut text) = (Registry::default(), String::new());
         self.register(&mut registry);
         // Writing to a string cannot fail.
-        let _ = text::encode(&mut text, &registry);
+        let _ = prometheus_text::encode(&mut text, &registry);
         text
     }
 }
@@ -73,6 +73,8 @@ type Labels = Vec<(String, String)>;
 
 enum Sample {
     Counter(u64),
+    /// A gauge that is 1, and exists while its labels are true.
+    State,
     Histogram(Box<Row>),
 }
 
@@ -89,6 +91,7 @@ impl Samples {
     }
 
     fn add_plan(&mut self, plan: &Plan) {
+        plan.nodes.iter().for_each(|node| self.add_wrappers(plan, node));
         for series in plan.metrics.all_series() {
             let totals = plan.metrics.totals([series]);
             let runs = &totals.rows[RUN];
@@ -116,6 +119,28 @@ impl Samples {
                         ("pipeline_step_run_result", with(&labels, "result", &name));
                     self.add(metric.into(), "Results, by type.", labels, Sample::Counter(count));
                 }
+            }
+        }
+    }
+
+    fn add_wrappers(&mut self, plan: &Plan, node: &Node) {
+        let component = with(&labels(&plan.id, &Tags::new()), "component", &node.id);
+        let mut seen = BTreeMap::new();
+        for wrapper in node.wrappers.iter().map(|wrapper| wrapper.describe()) {
+            // Two of a kind would otherwise be one series given twice.
+            let name = match seen.entry(wrapper.name.clone()).and_modify(|n| *n += 1).or_insert(1) {
+                1 => wrapper.name,
+                nth => format!("{}#{nth}", wrapper.name),
+            };
+            let labels = with(&component, "wrapper", &name);
+            for (event, count) in wrapper.events {
+                let (labels, count) = (with(&labels, "event", event), Sample::Counter(count));
+                self.add("pipeline_wrapper_event".into(), "What wrappers did.", labels, count);
+            }
+            if let Some(state) = wrapper.state {
+                let (help, labels) =
+                    ("The state that a wrapper is in.", with(&labels, "state", state));
+                self.add("pipeline_wrapper_state".into(), help, labels, Sample::State);
             }
         }
     }
@@ -160,6 +185,7 @@ impl Sample {
     fn metric_type(&self) -> MetricType {
         match self {
             Self::Counter(_) => MetricType::Counter,
+            Self::State => MetricType::Gauge,
             Self::Histogram(_) => MetricType::Histogram,
         }
     }
@@ -167,6 +193,7 @@ impl Sample {
     fn encode(&self, mut encoder: MetricEncoder<'_>) -> fmt::Result {
         match self {
             Self::Counter(count) => encoder.encode_counter::<NoLabelSet, _, u64>(count, None),
+            Self::State => encoder.encode_gauge(&1_i64),
             Self::Histogram(row) => {
                 let bounds =
                     BOUNDS.iter().map(|&micros| micros as f64 / 1e6).chain([f64::INFINITY]);
