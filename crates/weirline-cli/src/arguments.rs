@@ -1,8 +1,9 @@
 //! The commands and their arguments. The doc comments are the text of `--help`.
 
+use std::env;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 
 const EXIT_STATUS: &str = "Exit status: 0 all well, 1 could not run or finish, 2 wrong usage, \
                            3 finished with rejects.";
@@ -13,6 +14,35 @@ const EXIT_STATUS: &str = "Exit status: 0 all well, 1 could not run or finish, 2
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub command: Command,
+    #[command(flatten)]
+    pub reporting: Reporting,
+}
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "Messages")]
+pub(crate) struct Reporting {
+    /// The format of all that goes to standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text")]
+    pub log_format: LogFormat,
+    /// Report only errors and rejects
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+    /// Time each stage; given twice, also name each document that is discarded or rejected
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    Json,
+}
+
+/// Whether arguments that could not be parsed ask for JSON. The parser stops at the first mistake.
+pub(crate) fn ask_for_json() -> bool {
+    let arguments = Vec::from_iter(env::args_os());
+    arguments.iter().any(|argument| argument == "--log-format=json")
+        || arguments.windows(2).any(|pair| pair == ["--log-format", "json"])
 }
 
 #[derive(Subcommand)]

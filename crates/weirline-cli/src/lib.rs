@@ -10,9 +10,11 @@
 //! ```
 
 mod arguments;
+mod messages;
 mod progress;
 mod run;
 mod signals;
+mod summary;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -20,16 +22,19 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use tracing::Level;
 use weirline_documents::PipelineFile;
 pub use weirline_documents::Registry;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, LogFormat, Reporting};
+use messages::say;
 
-/// The exit statuses. The one for wrong usage, 2, comes from clap.
+/// The exit statuses.
 #[derive(Clone, Copy)]
 enum Status {
     Done = 0,
     Failed = 1,
+    Usage = 2,
     Rejects = 3,
     /// What a shell reports for a program that a closed pipe has ended.
     OutputClosed = 141,
@@ -37,10 +42,21 @@ enum Status {
 
 /// Does what the process's arguments ask, with the stages of `registry`, and gives its exit status.
 ///
-/// It takes over the process: it handles SIGINT and SIGTERM, and exits on wrong usage.
+/// It takes over the process: it handles SIGINT and SIGTERM, sets the `tracing` subscriber, and
+/// exits on wrong usage.
 pub fn main(registry: &Registry) -> ExitCode {
-    let status = match Arguments::parse().command {
-        Command::Run(arguments) => run::run(arguments, registry),
+    let Arguments { command, reporting } = match Arguments::try_parse() {
+        Ok(arguments) => arguments,
+        Err(error) if error.use_stderr() && arguments::ask_for_json() => {
+            messages::start(Reporting { log_format: LogFormat::Json, quiet: false, verbose: 0 });
+            fail(error.to_string().trim_end());
+            return ExitCode::from(Status::Usage as u8);
+        }
+        Err(error) => error.exit(),
+    };
+    messages::start(reporting);
+    let status = match command {
+        Command::Run(arguments) => run::run(arguments, reporting, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
@@ -58,11 +74,10 @@ fn check(path: &Path, registry: &Registry) -> Result<Status, Status> {
 
 fn fail(error: impl Display) -> Status {
     let message = error.to_string();
-    say(format_args!("error: {}", message.strip_prefix("error: ").unwrap_or(&message)));
+    let label = if messages::is_json() { "" } else { "error: " };
+    say(
+        Level::ERROR,
+        format_args!("{label}{}", message.strip_prefix("error: ").unwrap_or(&message)),
+    );
     Status::Failed
-}
-
-/// Unlike `eprintln!`, does not panic when standard error is closed.
-fn say(message: impl Display) {
-    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
 }

@@ -2,25 +2,39 @@
 
 use std::io::{self, IsTerminal};
 
+use tracing::Level;
 use weirline_documents::run::{InputSpec, Job, OutputSpec, RunError, Unfinished};
 use weirline_documents::{PipelineFile, Registry};
 
-use crate::arguments::RunArguments;
+use crate::arguments::{Reporting, RunArguments};
+use crate::messages::{is_json, say};
 use crate::progress::Bar;
 use crate::signals::Signals;
-use crate::{Status, fail, say};
+use crate::{Status, fail, summary};
 
-pub(crate) fn run(arguments: RunArguments, registry: &Registry) -> Result<Status, Status> {
+pub(crate) fn run(
+    arguments: RunArguments,
+    reporting: Reporting,
+    registry: &Registry,
+) -> Result<Status, Status> {
     let file = PipelineFile::load(&arguments.pipeline, registry).map_err(fail)?;
+    let is_timed = reporting.verbose > 0;
+    if is_timed {
+        file.pipeline().start_timing();
+    }
     let job = job(file, arguments).map_err(fail)?;
 
     let is_typed = io::stdin().is_terminal() && job.inputs().iter().any(InputSpec::is_standard);
     let is_shown = io::stdout().is_terminal() && job.outputs().iter().any(OutputSpec::is_standard);
     if is_typed {
-        say("reading documents from the terminal, one JSON object a line; Ctrl-D ends the input");
+        say(
+            Level::INFO,
+            "reading documents from the terminal, one JSON object a line; Ctrl-D ends the input",
+        );
     }
-    // A bar would garble documents that share its terminal.
-    let bar = (io::stderr().is_terminal() && !is_typed && !is_shown).then(Bar::new);
+    // A bar would garble documents and log lines that share its terminal.
+    let is_plain = !is_json() && reporting.level() == Level::INFO;
+    let bar = (is_plain && io::stderr().is_terminal() && !is_typed && !is_shown).then(Bar::new);
 
     let signals = Signals::watch(job.stopper())
         .map_err(|error| fail(format_args!("cannot watch for signals: {error}")))?;
@@ -29,7 +43,7 @@ pub(crate) fn run(arguments: RunArguments, registry: &Registry) -> Result<Status
 
     match result {
         Ok(summary) => {
-            say(&summary);
+            summary::report(&summary, is_timed);
             Ok(if summary.counts.rejected > 0 { Status::Rejects } else { Status::Done })
         }
         Err(unfinished) => {
@@ -59,13 +73,13 @@ fn report(unfinished: &Unfinished) -> Status {
     let status = match &unfinished.error {
         RunError::OutputClosed => Status::OutputClosed,
         RunError::Stopped => {
-            say("interrupted; no output file was replaced");
+            say(Level::ERROR, "interrupted; no output file was replaced");
             Status::Failed
         }
         error => fail(error),
     };
     if let Some(name) = &unfinished.rejects_name {
-        say(format_args!("the rejects so far are in {name}"));
+        say(Level::WARN, format_args!("the rejects so far are in {name}"));
     }
     status
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Deserialize;
 use smallvec::SmallVec;
@@ -100,6 +101,8 @@ pub struct StageCounts {
     pub failed: u64,
     /// Those on which it failed, and which went on through `on_error: skip`.
     pub skipped: u64,
+    /// Its time on all threads together, once it has run with [timing](DocumentPipeline::start_timing).
+    pub time: Option<Duration>,
 }
 
 // Beside `Edits`, the results that a stage's step can have. The engine counts results by type.
@@ -138,6 +141,11 @@ impl DocumentPipeline {
         }
     }
 
+    /// Times each stage from now on, which costs a reading of the clock for each.
+    pub fn start_timing(&self) {
+        self.engine.start_timing();
+    }
+
     /// The counts so far of each stage, in order.
     pub fn stage_counts(&self) -> Vec<StageCounts> {
         let steps = self.engine.describe().steps;
@@ -152,6 +160,7 @@ impl DocumentPipeline {
                 discarded: made("Discarded"),
                 failed: step.counts.failure.saturating_sub(made("Recovered")),
                 skipped: if stage.on_error == OnError::Skip { made("Recovered") } else { 0 },
+                time: step.counts.timing.map(|timing| Duration::from_secs_f64(timing.total)),
             }
         });
         counts.collect()

@@ -2,6 +2,7 @@
 
 mod example;
 mod files;
+mod messages;
 #[cfg(unix)]
 mod process;
 mod reading;

@@ -100,7 +100,10 @@ impl Fates {
                 self.kept.push(b'\n');
                 self.counts.delivered += 1;
             }
-            Fate::Discarded { .. } => self.counts.discarded += 1,
+            Fate::Discarded { stage } => {
+                tracing::debug!(file = place.file, line = place.line, step = stage, "discarded");
+                self.counts.discarded += 1;
+            }
             Fate::Rejected { stage, cause } => {
                 self.reject(Reject { place, stage: Some(&stage), cause: &cause }, original);
             }
@@ -113,6 +116,8 @@ impl Fates {
     }
 
     fn count_reject(&mut self, reject: &Reject<'_>) {
+        let Reject { place, stage, cause } = *reject;
+        tracing::debug!(file = place.file, line = place.line, step = stage, cause, "rejected");
         self.counts.rejected += 1;
         self.first_reject.get_or_insert_with(|| reject.to_string());
     }

@@ -54,20 +54,23 @@ pub struct Summary {
     pub elapsed: Duration,
 }
 
-impl fmt::Display for Summary {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+impl Summary {
+    /// The line that adds up the documents' fates.
+    pub fn totals(&self) -> String {
         let Counts { delivered, discarded, rejected } = self.counts;
-        write!(
-            f,
+        format!(
             "{}: {} read = {delivered} delivered + {discarded} discarded + {rejected} rejected, \
              in {:.2} s",
             self.name,
             self.counts.read(),
             self.elapsed.as_secs_f64()
-        )?;
+        )
+    }
+
+    /// A line for each stage.
+    pub fn stage_lines(&self) -> impl Iterator<Item = String> {
         let width = self.stages.iter().map(|stage| stage.id.chars().count()).max().unwrap_or(0);
-        for stage in &self.stages {
-            write!(f, "\n  {:width$}  ran on {}", stage.id, stage.ran)?;
+        self.stages.iter().map(move |stage| {
             let details = [
                 (stage.changed, "changed"),
                 (stage.missing, "left alone (`from` missing)"),
@@ -75,16 +78,22 @@ impl fmt::Display for Summary {
                 (stage.failed, "failed"),
                 (stage.skipped, "failed and went on"),
             ];
-            for (count, what) in details.into_iter().filter(|(count, _)| *count > 0) {
-                write!(f, ", {count} {what}")?;
-            }
-        }
-        if let Some(first) = &self.first_reject {
-            write!(f, "\nfirst reject: {first}")?;
-        }
-        if let Some(name) = &self.rejects_name {
-            write!(f, "\nrejects are in {name}")?;
-        }
-        Ok(())
+            let details = details.into_iter().filter(|(count, _)| *count > 0);
+            let details = String::from_iter(details.map(|(n, what)| format!(", {n} {what}")));
+            format!("  {:width$}  ran on {}{details}", stage.id, stage.ran)
+        })
+    }
+
+    /// The lines that name the first reject and the rejects file, if there are any.
+    pub fn reject_lines(&self) -> impl Iterator<Item = String> {
+        let first = self.first_reject.iter().map(|first| format!("first reject: {first}"));
+        first.chain(self.rejects_name.iter().map(|name| format!("rejects are in {name}")))
+    }
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.totals())?;
+        self.stage_lines().chain(self.reject_lines()).try_for_each(|line| write!(f, "\n{line}"))
     }
 }
