@@ -3,6 +3,8 @@
 
 mod by_hand;
 mod measure;
+mod threads;
+mod wrappers;
 
 use std::collections::HashSet;
 use std::hint::black_box;
@@ -144,8 +146,13 @@ fn fanout() {
 
 fn main() {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
-    let benchmarks: [(&str, fn()); _] =
-        [("chain10", chain10), ("sentences", sentences), ("fanout", fanout)];
+    let benchmarks: [(&str, fn()); _] = [
+        ("chain10", chain10),
+        ("sentences", sentences),
+        ("fanout", fanout),
+        ("wrappers", wrappers::idle),
+        ("threads", threads::two),
+    ];
     for (name, benchmark) in benchmarks {
         if wanted.as_ref().is_none_or(|wanted| name.contains(wanted)) {
             benchmark();
