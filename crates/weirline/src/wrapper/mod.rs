@@ -30,6 +30,7 @@ mod next;
 mod rate;
 mod reply;
 mod retry;
+mod standby;
 mod timeout;
 
 use std::collections::BTreeMap;
@@ -48,6 +49,7 @@ pub(crate) use reply::{BoxFuture, guarded_future};
 pub use retry::Retry;
 pub use timeout::Timeout;
 
+use self::standby::Standby;
 use crate::Error;
 use crate::value::Type;
 
@@ -75,6 +77,18 @@ pub trait Wrapper: Send + Sync + 'static {
     fn describe(&self) -> WrapperDescription {
         WrapperDescription::new(Type::of::<Self>().to_string())
     }
+
+    /// Offers to be left out of a call that succeeds.
+    #[doc(hidden)]
+    fn stand_by(&self) -> Option<Standby<'_>> {
+        None
+    }
+
+    /// Takes over a call for which it stood by, as if its own `next.run()` had given `first`.
+    #[doc(hidden)]
+    fn resume<'a>(&'a self, _: Standby<'a>, first: Reply<'a>, _: Next<'a>) -> Reply<'a> {
+        first
+    }
 }
 
 impl<W: Wrapper + ?Sized> Wrapper for Arc<W> {
@@ -88,6 +102,14 @@ impl<W: Wrapper + ?Sized> Wrapper for Arc<W> {
 
     fn describe(&self) -> WrapperDescription {
         (**self).describe()
+    }
+
+    fn stand_by(&self) -> Option<Standby<'_>> {
+        (**self).stand_by()
+    }
+
+    fn resume<'a>(&'a self, since: Standby<'a>, first: Reply<'a>, next: Next<'a>) -> Reply<'a> {
+        (**self).resume(since, first, next)
     }
 }
 

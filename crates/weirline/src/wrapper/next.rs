@@ -1,11 +1,16 @@
 //! The way from the outermost wrapper down to the component.
 
+use std::future::poll_fn;
+use std::pin::Pin;
+use std::task::{Poll, ready};
 use std::time::Instant;
 
 use tracing::instrument::WithSubscriber;
 use tracing::{Instrument, Span};
 
 use super::Reply;
+use super::standby::Standby;
+use crate::component::batch::Items;
 use crate::run::spans;
 use crate::time::{Mode, block_on, runtime};
 use crate::{Batch, Call, Error, ErrorKind, Result};
@@ -93,9 +98,66 @@ fn descend<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
     node.body.call(call)
 }
 
+/// Goes through the wrapper at `outer`, and at once through the next if both stand by.
 #[inline(never)]
-fn wrapped<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
+fn wrapped<'a>(call: &Call<'a>, outer: usize) -> Reply<'a> {
+    let wrappers = &call.node.wrappers;
+    let Some(first) = wrappers[outer].stand_by() else { return enter(call, outer) };
+    match outer.checked_sub(1).and_then(|inner| wrappers[inner].stand_by()) {
+        Some(second) => pass_over(call, outer - 1, [second, first]),
+        None => pass_over(call, outer, [first]),
+    }
+}
+
+#[inline(never)]
+fn enter<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
     Reply::guarded(|| call.node.wrappers[wrappers_left].call(Next { call: *call, wrappers_left }))
+}
+
+/// Calls what is inside the wrappers that stand by, of which the innermost is at `inner`.
+#[inline(always)]
+fn pass_over<'a, const N: usize>(
+    call: &Call<'a>,
+    inner: usize,
+    idle: [Standby<'a>; N],
+) -> Reply<'a> {
+    let still_idle = move || idle.iter().all(|standby| standby.holds());
+    match descend(call, inner) {
+        // Taken apart, because copying a reply that was just written stalls the processor.
+        Reply::Ready(Ok(Batch(Items::One(result)))) if still_idle() => {
+            Reply::Ready(Ok(Batch(Items::One(result))))
+        }
+        Reply::Ready(Ok(batch)) if still_idle() => Reply::Ready(Ok(batch)),
+        Reply::Ready(outcome) => resume(call, inner, &{ idle }, outcome),
+        Reply::Later(future) => {
+            let (call, mut pending) = (*call, Reply::Later(future));
+            let mut idle = Some(idle);
+            Reply::later(poll_fn(move |cx| {
+                loop {
+                    let outcome = ready!(Pin::new(&mut pending).poll(cx));
+                    match idle.take() {
+                        Some(idle) if outcome.is_err() || !idle.iter().all(|one| one.holds()) => {
+                            pending = resume(&call, inner, &idle, outcome);
+                        }
+                        _ => return Poll::Ready(outcome),
+                    }
+                }
+            }))
+        }
+    }
+}
+
+#[cold]
+fn resume<'a>(
+    call: &Call<'a>,
+    inner: usize,
+    idle: &[Standby<'a>],
+    outcome: Result<Batch>,
+) -> Reply<'a> {
+    (inner..).zip(idle).fold(Reply::Ready(outcome), |reply, (wrappers_left, &since)| {
+        let next = Next { call: *call, wrappers_left };
+        Reply::guarded(|| call.node.wrappers[wrappers_left].resume(since, reply, next))
+    })
 }
 
 /// Calls a blocking component on Tokio's blocking threads. It keeps its own hold on the run, so

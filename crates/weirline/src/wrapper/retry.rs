@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::event::Events;
+use super::standby::Standby;
 use super::{ErrorTest, Event, Next, Reply, Wrapper, WrapperDescription, require};
 use crate::time::later;
 use crate::{Batch, Call, Error, ErrorKind, Result};
@@ -154,7 +155,15 @@ fn scaled(duration: Duration, by: f64) -> Duration {
 
 impl Wrapper for Retry {
     fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a> {
-        match next.run() {
+        self.resume(Standby::ALWAYS, next.run(), next)
+    }
+
+    fn stand_by(&self) -> Option<Standby<'_>> {
+        self.results.is_empty().then_some(Standby::ALWAYS)
+    }
+
+    fn resume<'a>(&'a self, _: Standby<'a>, first: Reply<'a>, next: Next<'a>) -> Reply<'a> {
+        match first {
             Reply::Ready(outcome) if self.rejects(&outcome) => self.repeat(next, outcome),
             ready @ Reply::Ready(_) => ready,
             pending => Reply::later(async move {

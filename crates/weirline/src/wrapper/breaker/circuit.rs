@@ -8,6 +8,7 @@ use super::window::{Span, Tally, Window};
 use crate::Call;
 use crate::time::{later, lock};
 use crate::wrapper::Event;
+use crate::wrapper::standby::{IDLE, Standby};
 
 #[derive(Clone, Copy)]
 pub(super) struct Rules {
@@ -57,8 +58,8 @@ struct Current {
 }
 
 // The low bits of the summary. The others are the epoch.
-const CLOSED: u64 = 1;
-const SETTLED: u64 = 2;
+const SETTLED: u64 = IDLE;
+const CLOSED: u64 = 2;
 const FLAG_BITS: u32 = 2;
 
 pub(super) struct Circuit {
@@ -102,6 +103,15 @@ impl Circuit {
     #[inline]
     pub fn is_settled(&self) -> bool {
         self.summary.load(Relaxed) & SETTLED != 0
+    }
+
+    #[inline]
+    pub fn stand_by(&self) -> Option<Standby<'_>> {
+        Standby::if_idle(&self.summary)
+    }
+
+    pub fn pass_since(&self, standby: Standby<'_>) -> Pass<'_> {
+        self.pass(standby.seen >> FLAG_BITS, 0)
     }
 
     pub fn admit(&self, now: Instant) -> (Option<Pass<'_>>, Change) {

@@ -9,8 +9,9 @@ use std::time::{Duration, Instant};
 use self::circuit::{Circuit, Pass, Rules};
 use self::window::{Span, Tally};
 use super::event::Events;
+use super::standby::Standby;
 use super::{ErrorTest, Event, Next, Reply, Wrapper, WrapperDescription, require};
-use crate::{Batch, Call, Error, ErrorKind, Result};
+use crate::{Call, Error, ErrorKind, Result};
 
 /// Opens when too many recent calls failed or were slow, and then refuses calls with
 /// [`ErrorKind::CircuitOpen`]. After a while it is half-open and admits trials: it closes if they
@@ -129,16 +130,17 @@ impl CircuitBreaker {
     }
 
     #[inline]
-    fn settle(
-        &self,
-        pass: Pass<'_>,
+    fn watch<'a>(
+        &'a self,
+        pass: Pass<'a>,
         start: Option<Instant>,
-        outcome: &Result<Batch>,
-        call: &Call<'_>,
-    ) {
-        if outcome.is_err() || start.is_some() || !self.circuit.is_settled() {
-            self.record(pass, start, outcome.as_ref().err(), call);
-        }
+        reply: Reply<'a>,
+        next: Next<'a>,
+    ) -> Reply<'a> {
+        reply.then(move |outcome| {
+            self.record(pass, start, outcome.as_ref().err(), next.call());
+            outcome
+        })
     }
 
     fn record(
@@ -174,15 +176,15 @@ impl Wrapper for CircuitBreaker {
             Err(refusal) => return Reply::Ready(Err(refusal)),
         };
         let start = self.circuit.rules.slow.map(|_| next.call().now());
-        let reply = next.run();
-        if let Reply::Ready(outcome) = &reply {
-            self.settle(pass, start, outcome, next.call());
-            return reply;
-        }
-        reply.then(move |outcome| {
-            self.settle(pass, start, &outcome, next.call());
-            outcome
-        })
+        self.watch(pass, start, next.run(), next)
+    }
+
+    fn stand_by(&self) -> Option<Standby<'_>> {
+        self.circuit.stand_by().filter(|_| self.circuit.rules.slow.is_none())
+    }
+
+    fn resume<'a>(&'a self, since: Standby<'a>, first: Reply<'a>, next: Next<'a>) -> Reply<'a> {
+        self.watch(self.circuit.pass_since(since), None, first, next)
     }
 
     fn check(&self) -> Result<(), String> {

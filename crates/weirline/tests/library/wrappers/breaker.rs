@@ -160,3 +160,36 @@ async fn a_success_from_before_it_opened_is_no_trial() {
     tokio::join!(early, others);
     assert_eq!(state(&pipeline), "open");
 }
+
+#[tokio::test(start_paused = true)]
+async fn calls_that_began_while_all_was_well_count_in_their_own_state() {
+    let pipeline = async_service(touchy().count_window(2).failure_rate(1.0));
+    let run = async |order| _ = pipeline.run_async(order).await;
+    tokio::join!(run(Answer(0)), run(Answer(0)));
+    tokio::join!(run(Fail(1)), run(Answer(2)), run(Fail(3)));
+    assert_eq!(state(&pipeline), "closed");
+    tokio::join!(run(Answer(0)), run(Answer(0)));
+    let outage = async {
+        tokio::join!(run(Fail(1)), run(Fail(1)));
+        sleep(ms(1000)).await;
+        run(Answer(0)).await;
+        run(Fail(0)).await;
+    };
+    tokio::join!(run(Fail(5000)), outage);
+    assert_eq!((state(&pipeline), described(&pipeline).events["opened"]), ("closed", 1));
+}
+
+#[tokio::test(start_paused = true)]
+async fn after_a_healthy_time_the_order_with_a_retry_still_decides_what_it_counts() -> Outcome {
+    let breaker = || touchy().count_window(2).failure_rate(1.0);
+    let inside = remote.wrap(breaker()).wrap(Retry::times(3));
+    let outside = remote.wrap(Retry::times(3)).wrap(breaker());
+    for (step, end) in [(inside, REFUSED), (outside, Some(ErrorKind::Failed))] {
+        let pipeline = Pipeline::builder("p").step(step).build()?;
+        for _ in 0..5 {
+            pipeline.run_async(Answer(1)).await?;
+        }
+        assert_eq!(kind(pipeline.run_async(Fail(1)).await), end);
+    }
+    Ok(())
+}
