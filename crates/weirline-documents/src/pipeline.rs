@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::Deserialize;
 use smallvec::SmallVec;
+use weirline::wrapper::{Retry, Timeout};
 use weirline::{Batch, Call, Component, Error, Output, Pipeline, Step, Strategy};
 
 use crate::file::Secrets;
@@ -18,6 +19,8 @@ pub(crate) struct StageSpec {
     pub kind: String,
     pub when: Option<Query>,
     pub on_error: OnError,
+    pub retry: Option<Retry>,
+    pub timeout: Option<Timeout>,
     pub secrets: Secrets,
     pub run: Run,
 }
@@ -180,6 +183,9 @@ fn step(stage: &Arc<StageSpec>) -> Step {
             true => Strategy::Exit,
             false => Strategy::Continue,
         });
+    // The timeout goes inside, so that each attempt has the whole of it.
+    let step = stage.timeout.clone().into_iter().fold(step, Component::wrap);
+    let step = stage.retry.clone().into_iter().fold(step, Component::wrap);
     match stage.when {
         Some(_) => step.when(move |call| testing.admits(call)),
         None => step,

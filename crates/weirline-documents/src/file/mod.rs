@@ -4,6 +4,7 @@ mod environment;
 mod error;
 mod node;
 mod stages;
+mod wrappers;
 mod yaml;
 
 use std::fmt;

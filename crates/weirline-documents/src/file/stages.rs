@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use super::error::{Mistake, closest, unknown};
 use super::node::{Content, Node, needs_parameters};
 use super::read_name;
+use super::wrappers::{read_retry, read_timeout};
 use crate::pipeline::StageSpec;
 use crate::{Query, Registry};
 
 /// The keys that may stand beside a stage's kind.
-const SETTINGS: [&str; 3] = ["id", "when", "on_error"];
+const SETTINGS: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
 
 pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>, Mistake> {
     let mut taken = HashSet::new();
@@ -32,6 +33,8 @@ pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>
         stages.push(StageSpec {
             when: item.get("when").map(|when| read_query(when, &stages)).transpose()?,
             on_error: item.get("on_error").map(Node::read).transpose()?.unwrap_or_default(),
+            retry: item.get("retry").map(read_retry).transpose()?,
+            timeout: item.get("timeout").map(read_timeout).transpose()?,
             secrets: item.all_secrets(),
             kind: kind.to_owned(),
             id,

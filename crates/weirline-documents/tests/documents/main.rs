@@ -7,6 +7,7 @@ mod properties;
 mod queries;
 mod reading;
 mod stages;
+mod wrappers;
 mod writing;
 
 use weirline_documents::{Document, Fate, LoadError, PipelineFile, Registry};
