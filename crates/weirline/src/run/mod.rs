@@ -79,7 +79,7 @@ impl<'p> Runner<'p> {
         };
         match phases {
             Ok(()) => {
-                let made = make(runner.output);
+                let made = make(runner.output).inspect_err(|error| spans::fail(&span, error));
                 runner.meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
                 made
             }

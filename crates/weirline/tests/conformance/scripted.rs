@@ -280,23 +280,23 @@ pub fn builder(script: &Script, log: &Log, body: impl Fn(&case::Step) -> Step) -
 #[derive(Clone)]
 pub struct Delays {
     random: Arc<Mutex<fastrand::Rng>>,
-    /// Each waiting call holds a clone of the inner one.
-    token: Arc<Arc<()>>,
+    /// Each waiting call holds a share of it, also if it is cancelled.
+    waiting: Arc<tokio::sync::RwLock<()>>,
     overlaps: Arc<AtomicUsize>,
 }
 
 impl Delays {
     pub fn new(seed: u64, overlaps: &Arc<AtomicUsize>) -> Self {
         let random = Arc::new(Mutex::new(fastrand::Rng::with_seed(seed)));
-        Self { random, token: Arc::default(), overlaps: overlaps.clone() }
+        Self { random, waiting: Arc::default(), overlaps: overlaps.clone() }
     }
 
     /// A step that reads no results, so that nothing but evaluators keeps calls apart.
     pub fn step(&self, step: &case::Step) -> Step {
         let (delays, script) = (self.clone(), Arc::new(step.script.clone()));
         let wait = step_fn!(async move || {
-            let waiting = Arc::clone(&*delays.token);
-            delays.overlaps.fetch_add(usize::from(Arc::strong_count(&waiting) > 2), Relaxed);
+            delays.overlaps.fetch_add(usize::from(delays.waiting.try_write().is_err()), Relaxed);
+            let _share = delays.waiting.read().await;
             let millis = delays.random.lock().unwrap().u64(1..100);
             tokio::time::sleep(Duration::from_millis(millis)).await;
         });
