@@ -10,7 +10,6 @@ use tracing::{Instrument, Span};
 
 use super::Reply;
 use super::standby::Standby;
-use crate::component::batch::Items;
 use crate::run::spans;
 use crate::time::{Mode, block_on, runtime};
 use crate::{Batch, Call, Error, ErrorKind, Result};
@@ -121,22 +120,36 @@ fn pass_over<'a, const N: usize>(
     inner: usize,
     idle: [Standby<'a>; N],
 ) -> Reply<'a> {
-    let still_idle = move || idle.iter().all(|standby| standby.holds());
-    match descend(call, inner) {
-        // Taken apart, because copying a reply that was just written stalls the processor.
-        Reply::Ready(Ok(Batch(Items::One(result)))) if still_idle() => {
-            Reply::Ready(Ok(Batch(Items::One(result))))
-        }
-        Reply::Ready(Ok(batch)) if still_idle() => Reply::Ready(Ok(batch)),
+    // Changed in place: taking the reply apart and putting it together again doubles the cost.
+    let mut reply = descend(call, inner);
+    if !(matches!(reply, Reply::Ready(Ok(_))) && all_hold(&idle)) {
+        watch(call, inner, idle, &mut reply);
+    }
+    reply
+}
+
+#[inline]
+fn all_hold(idle: &[Standby<'_>]) -> bool {
+    idle.iter().all(|standby| standby.holds())
+}
+
+/// Hands the outcome, once it is there, to the wrappers that stood by, if it concerns them.
+#[inline(always)]
+fn watch<'a, const N: usize>(
+    call: &Call<'a>,
+    inner: usize,
+    idle: [Standby<'a>; N],
+    reply: &mut Reply<'a>,
+) {
+    *reply = match std::mem::replace(reply, Reply::Ready(Ok(Batch::new()))) {
         Reply::Ready(outcome) => resume(call, inner, &{ idle }, outcome),
-        Reply::Later(future) => {
-            let (call, mut pending) = (*call, Reply::Later(future));
-            let mut idle = Some(idle);
+        mut pending => {
+            let (call, mut idle) = (*call, Some(idle));
             Reply::later(poll_fn(move |cx| {
                 loop {
                     let outcome = ready!(Pin::new(&mut pending).poll(cx));
                     match idle.take() {
-                        Some(idle) if outcome.is_err() || !idle.iter().all(|one| one.holds()) => {
+                        Some(idle) if outcome.is_err() || !all_hold(&idle) => {
                             pending = resume(&call, inner, &idle, outcome);
                         }
                         _ => return Poll::Ready(outcome),
@@ -144,7 +157,7 @@ fn pass_over<'a, const N: usize>(
                 }
             }))
         }
-    }
+    };
 }
 
 #[cold]
