@@ -87,9 +87,16 @@ impl Count {
     }
 }
 
+/// Keeps what one thread writes off the cache lines of whatever was allocated next to it.
+#[derive(Default)]
+#[repr(align(128))]
+struct Apart<T>(T);
+
+const COUNTS_APART: usize = 16;
+
 struct Shard {
-    rows: Box<[Row<Count>]>,
-    results: Box<[Count]>,
+    rows: Box<[Apart<Row<Count>>]>,
+    results: Box<[Apart<[Count; COUNTS_APART]>]>,
 }
 
 /// The counts of the runs with one set of tags.
@@ -162,8 +169,8 @@ impl Counters {
     #[inline]
     fn shard<'a>(&self, series: &'a Series) -> &'a Shard {
         series.shards.get_or(|| Shard {
-            rows: (0..self.rows).map(|_| Row::default()).collect(),
-            results: (0..self.products).map(|_| Count::default()).collect(),
+            rows: (0..self.rows).map(|_| Apart::default()).collect(),
+            results: (0..self.products.div_ceil(COUNTS_APART)).map(|_| Apart::default()).collect(),
         })
     }
 
@@ -211,8 +218,11 @@ impl Counters {
     pub fn totals<'a>(&self, series: impl IntoIterator<Item = &'a Series>) -> Totals {
         let (mut rows, mut results) = (vec![Row::default(); self.rows], vec![0; self.products]);
         for shard in series.into_iter().flat_map(|series| &series.shards) {
-            rows.iter_mut().zip(&shard.rows).for_each(|(sum, row)| sum.add(row));
-            results.iter_mut().zip(&shard.results).for_each(|(sum, n)| *sum += n.get());
+            rows.iter_mut().zip(&shard.rows).for_each(|(sum, row)| sum.add(&row.0));
+            results
+                .iter_mut()
+                .zip(shard.results.iter().flat_map(|counts| &counts.0))
+                .for_each(|(sum, n)| *sum += n.get());
         }
         Totals { rows, results }
     }
@@ -291,7 +301,7 @@ impl<'a> Meter<'a> {
     /// Counts what lasted from `started` to the last reading.
     #[inline(always)]
     pub fn count_since(&mut self, row: usize, started: u64, failure: Option<ErrorKind>) {
-        let row = &self.shard.rows[row];
+        let row = &self.shard.rows[row].0;
         failure.map_or(&row.success, |kind| &row.errors[kind as usize]).add(1);
         if let Some(clock) = self.clock {
             let nanos = clock.delta_as_nanos(started, self.last);
@@ -303,6 +313,6 @@ impl<'a> Meter<'a> {
 
     #[inline]
     pub fn count_result(&self, product: usize) {
-        self.shard.results[product].add(1);
+        self.shard.results[product / COUNTS_APART].0[product % COUNTS_APART].add(1);
     }
 }
