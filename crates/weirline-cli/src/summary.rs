@@ -56,6 +56,16 @@ fn log(summary: &Summary) {
     }
     let (read, seconds) = (summary.counts.read(), summary.elapsed.as_secs_f64());
     info!(target: "weirline", pipeline, read, delivered, discarded, rejected, seconds, "run finished");
+    if summary.counts.children() > 0 {
+        let Counts {
+            children_delivered: delivered,
+            children_discarded: discarded,
+            children_rejected: rejected,
+            ..
+        } = summary.counts;
+        let children = summary.counts.children();
+        info!(target: "weirline", pipeline, children, delivered, discarded, rejected, "children finished");
+    }
     if rejected > 0 {
         let (first, rejects) = (summary.first_reject.as_deref(), summary.rejects_name.as_deref());
         warn!(target: "weirline", pipeline, rejected, first, rejects, "documents were rejected");

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::json::{self, Key, Member, ParseError, scan_object};
 use crate::path::Keys;
+use crate::{Attachment, Parent};
 
 /// A JSON object, kept as the text it came as. It never changes: stages lay edits over it.
 #[derive(Debug, Clone)]
@@ -17,6 +18,14 @@ pub struct Document {
     text: Box<str>,
     index: Index,
     action: Action,
+    /// Boxed, because most documents have none and each is moved several times.
+    ties: Option<Box<Ties>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Ties {
+    attachments: Vec<Attachment>,
+    parent: Option<Parent>,
 }
 
 /// What an output is to do with a document.
@@ -39,7 +48,7 @@ impl Document {
     /// If the line is not one JSON object in UTF-8, or nests deeper than [`crate::MAX_DEPTH`].
     pub fn parse(line: &[u8]) -> Result<Self, ParseError> {
         let (text, members) = scan_object(line)?;
-        Ok(Self { text: text.into(), index: Index::new(members), action: Action::Add })
+        Ok(Self { text: text.into(), index: Index::new(members), action: Action::Add, ties: None })
     }
 
     /// The line exactly as it was read.
@@ -56,6 +65,27 @@ impl Document {
     #[must_use]
     pub fn with_action(self, action: Action) -> Self {
         Self { action, ..self }
+    }
+
+    /// The same document with one more attached file.
+    #[must_use]
+    pub fn with_attachment(mut self, attachment: Attachment) -> Self {
+        self.ties.get_or_insert_default().attachments.push(attachment);
+        self
+    }
+
+    /// The files that it came with.
+    pub fn attachments(&self) -> &[Attachment] {
+        self.ties.as_ref().map_or(&[], |ties| &ties.attachments)
+    }
+
+    /// Where it came from, if a stage made it of another document.
+    pub fn parent(&self) -> Option<&Parent> {
+        self.ties.as_ref()?.parent.as_ref()
+    }
+
+    pub(crate) fn born_of(self, parent: Parent, attachments: Vec<Attachment>) -> Self {
+        Self { ties: Some(Box::new(Ties { attachments, parent: Some(parent) })), ..self }
     }
 
     pub(crate) fn members(&self) -> &[Member] {

@@ -1,6 +1,7 @@
 //! What a stage changes, and a document seen with those changes.
 
 use std::fmt;
+use std::time::Duration;
 
 use compact_str::CompactString;
 use hashbrown::HashMap;
@@ -12,7 +13,7 @@ use crate::document::descend;
 use crate::json::Tags;
 use crate::path::Relation;
 use crate::write::{Change, write_object, write_value};
-use crate::{Action, Document, FieldPath, StageError, Value};
+use crate::{Action, Attachment, Document, FieldPath, StageError, Value};
 
 /// One field set or removed.
 #[derive(Debug, Clone, Serialize)]
@@ -53,6 +54,9 @@ pub struct Edits {
     /// Only for more than `MOST_SCANNED` edits.
     #[serde(skip)]
     newest: Option<Box<HashMap<FieldPath, Newest>>>,
+    #[serde(skip)]
+    #[expect(clippy::box_collection, reason = "it is rare, and every stage moves its edits")]
+    attached: Option<Box<Vec<Attachment>>>,
 }
 
 /// Up to so many edits of a stage are searched one by one.
@@ -80,6 +84,16 @@ impl Edits {
     /// The edits, in the order in which they were made.
     pub fn edits(&self) -> &[Edit] {
         &self.edits
+    }
+
+    /// The files that the stage attached.
+    pub fn attached(&self) -> &[Attachment] {
+        self.attached.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    #[inline]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.edits.is_empty() && self.attached.is_none()
     }
 
     #[inline(always)]
@@ -176,9 +190,26 @@ impl<'a> View<'a> {
         !matches!(self.locate(path), (None, false))
     }
 
-    /// Whether the stage with this id changed the document.
+    /// Whether the stage with this id changed the document, or what it is a child of.
     pub fn touched_by(&self, stage: &str) -> bool {
+        let mut parents =
+            std::iter::successors(self.document.parent(), |it| it.document().parent());
         self.find_layer(|layer| (layer.stage == stage).then_some(())).is_some()
+            || parents.any(|parent| parent.edits().any(|edits| edits.stage == stage))
+    }
+
+    /// The files that the document came with, then those that stages attached.
+    pub fn attachments(&self) -> Vec<&'a Attachment> {
+        let mut newest_first = Vec::new();
+        self.find_layer(|layer| {
+            newest_first.extend(layer.attached().iter().rev());
+            None::<()>
+        });
+        self.document.attachments().iter().chain(newest_first.into_iter().rev()).collect()
+    }
+
+    pub(crate) fn document(&self) -> &'a Document {
+        self.document
     }
 
     /// The document's action.
@@ -269,6 +300,8 @@ impl<'a> View<'a> {
 pub struct Editor<'a> {
     earlier: View<'a>,
     pub(crate) made: Edits,
+    #[expect(clippy::box_collection, reason = "it is rare, and every stage has an editor")]
+    pub(crate) children: Option<Box<Vec<Edits>>>,
 }
 
 impl<'a> Editor<'a> {
@@ -281,8 +314,49 @@ impl<'a> Editor<'a> {
             edits: SmallVec::new(),
             tags: earlier.tags,
             newest: None,
+            attached: None,
         };
-        Self { earlier, made }
+        Self::resume(earlier, made)
+    }
+
+    #[inline(always)]
+    pub(crate) fn resume(earlier: View<'a>, made: Edits) -> Self {
+        Self { earlier, made, children: None }
+    }
+
+    /// The document's attached files, oldest first.
+    pub fn attachments(&self) -> Vec<Attachment> {
+        self.view().attachments().into_iter().cloned().collect()
+    }
+
+    /// Attaches a file, for later stages to read.
+    pub fn attach(&mut self, attachment: Attachment) {
+        self.made.attached.get_or_insert_default().push(attachment);
+    }
+
+    /// Makes a child: the document as this stage has edited it so far, with the edits of `edit`.
+    /// Children take their parent's place in the later stages, and get their ids from the pipeline.
+    /// The stage's [`Needs`](crate::Needs) must say that it fans out.
+    ///
+    /// # Errors
+    /// That of `edit`.
+    pub fn child(
+        &mut self,
+        edit: impl FnOnce(&mut Editor<'a>) -> Result<(), StageError>,
+    ) -> Result<(), StageError> {
+        let mut child = Self::resume(self.earlier, self.made.clone());
+        edit(&mut child)?;
+        self.children.get_or_insert_default().push(child.made);
+        Ok(())
+    }
+
+    /// What is left of the stage's `timeout`, if it has one. Nothing interrupts a blocking stage,
+    /// so one that may take long stops by itself then.
+    pub fn remaining(&self) -> Option<Duration> {
+        match self.earlier.layers {
+            Layers::Run(call) => call.deadline().remaining(),
+            Layers::Listed(_) => None,
+        }
     }
 
     /// The value of a field, or `None` if it is missing. The read is recorded.
@@ -342,7 +416,7 @@ impl<'a> Editor<'a> {
     /// The stage's result, or `None` if it changed nothing.
     #[inline(always)]
     pub fn finish(self) -> Option<Edits> {
-        if self.made.edits.is_empty() { None } else { Some(self.made) }
+        if self.made.is_empty() { None } else { Some(self.made) }
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! A [`PipelineFile`] names [`Stage`]s from a [`Registry`]. Its [`DocumentPipeline`] takes a
 //! [`Document`], which never changes: each stage sees a [`View`] of it, and adds [`Edits`].
 
+mod attachment;
 mod document;
 mod edits;
 mod file;
@@ -17,13 +18,14 @@ mod stage;
 mod stages;
 mod write;
 
+pub use attachment::Attachment;
 pub use document::{Action, Document};
 pub use edits::{Edit, Editor, Edits, View};
 pub use file::{LoadError, PipelineFile};
 pub use json::{MAX_DEPTH, ParseError, Value};
 pub use parameters::{OneOrMany, Pattern};
 pub use path::{FieldPath, PathError};
-pub use pipeline::{DocumentPipeline, Fate, Processed, StageCounts};
+pub use pipeline::{DocumentPipeline, Fate, Parent, Processed, StageCounts};
 pub use query::Query;
 pub use registry::Registry;
-pub use stage::{Outcome, ParameterError, Stage, StageError};
+pub use stage::{AsyncStage, Lasting, Needs, Outcome, ParameterError, Stage, StageError};

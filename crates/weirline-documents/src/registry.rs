@@ -2,14 +2,37 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::pin::Pin;
 
 use schemars::{Schema, SchemaGenerator};
 
 use crate::file::{Mistake, Node};
-use crate::{Editor, Outcome, Stage, StageError, stages};
+use crate::{AsyncStage, Editor, Needs, Outcome, ParameterError, Stage, StageError, stages};
 
 /// A stage with its parameters, whatever its type.
-pub(crate) type Run = Box<dyn Fn(&mut Editor<'_>) -> Result<Outcome, StageError> + Send + Sync>;
+pub(crate) enum Run {
+    Blocking(Box<dyn Fn(&mut Editor<'_>) -> Ended + Send + Sync>),
+    Async(Box<dyn AnyAsyncStage>),
+}
+
+type Ended = Result<Outcome, StageError>;
+type Built = Result<(Run, Needs), Mistake>;
+
+pub(crate) trait AnyAsyncStage: Send + Sync {
+    fn run<'a>(
+        &'a self,
+        document: &'a mut Editor<'_>,
+    ) -> Pin<Box<dyn Future<Output = Ended> + Send + 'a>>;
+}
+
+impl<S: AsyncStage> AnyAsyncStage for S {
+    fn run<'a>(
+        &'a self,
+        document: &'a mut Editor<'_>,
+    ) -> Pin<Box<dyn Future<Output = Ended> + Send + 'a>> {
+        Box::pin(AsyncStage::run(self, document))
+    }
+}
 
 /// The kinds of stage that a pipeline file may name.
 #[derive(Clone)]
@@ -19,7 +42,7 @@ pub struct Registry {
 
 #[derive(Clone, Copy)]
 struct Kind {
-    build: fn(&Node) -> Result<Run, Mistake>,
+    build: fn(&Node) -> Built,
     schema: fn(&mut SchemaGenerator) -> Schema,
 }
 
@@ -36,6 +59,13 @@ impl Registry {
         self
     }
 
+    /// Like [`with`](Self::with), for a stage that waits.
+    #[must_use]
+    pub fn with_async<S: AsyncStage>(mut self, kind: &'static str) -> Self {
+        self.kinds.insert(kind, Kind { build: build_async::<S>, schema: S::json_schema });
+        self
+    }
+
     /// The names of the kinds, in alphabetical order.
     pub fn kinds(&self) -> impl Iterator<Item = &'static str> {
         self.kinds.keys().copied()
@@ -46,17 +76,32 @@ impl Registry {
         self.kinds.get(kind).map(|kind| (kind.schema)(generator))
     }
 
-    pub(crate) fn build(&self, kind: &str, parameters: &Node) -> Option<Result<Run, Mistake>> {
+    pub(crate) fn build(&self, kind: &str, parameters: &Node) -> Option<Built> {
         self.kinds.get(kind).map(|kind| (kind.build)(parameters))
     }
 }
 
-fn build<S: Stage>(parameters: &Node) -> Result<Run, Mistake> {
+fn build<S: Stage>(parameters: &Node) -> Built {
+    let stage = prepared(parameters, S::prepare)?;
+    let needs = stage.needs();
+    Ok((Run::Blocking(Box::new(move |document| stage.run(document))), needs))
+}
+
+fn build_async<S: AsyncStage>(parameters: &Node) -> Built {
+    let stage = prepared(parameters, S::prepare)?;
+    let needs = stage.needs();
+    Ok((Run::Async(Box::new(stage)), needs))
+}
+
+fn prepared<S: serde::de::DeserializeOwned>(
+    parameters: &Node,
+    prepare: fn(&mut S) -> Result<(), ParameterError>,
+) -> Result<S, Mistake> {
     let mut stage: S = parameters.read()?;
-    stage.prepare().map_err(|error| {
+    prepare(&mut stage).map_err(|error| {
         parameters.get(error.parameter).unwrap_or(parameters).blame(error.message)
     })?;
-    Ok(Box::new(move |document| stage.run(document)))
+    Ok(stage)
 }
 
 impl fmt::Debug for Registry {

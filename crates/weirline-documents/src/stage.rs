@@ -1,6 +1,7 @@
 //! What a stage is.
 
 use std::borrow::Cow;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -53,12 +54,59 @@ pub trait Stage: DeserializeOwned + JsonSchema + Send + Sync + 'static {
         Ok(())
     }
 
+    /// What the stage asks of its pipeline. It is called after `prepare`.
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
     /// Reads and edits one document. It is called from many threads at once.
     ///
     /// # Errors
     /// An error undoes the edits of this call; the stage's `on_error` decides what follows.
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError>;
 }
+
+/// A [`Stage`] that waits, for a service say. Many documents are then under way at once.
+pub trait AsyncStage: DeserializeOwned + JsonSchema + Send + Sync + 'static {
+    /// As [`Stage::prepare`].
+    ///
+    /// # Errors
+    /// An error refuses the file, and points at the parameter that it names.
+    fn prepare(&mut self) -> Result<(), ParameterError> {
+        Ok(())
+    }
+
+    /// As [`Stage::needs`].
+    fn needs(&self) -> Needs {
+        Needs::default()
+    }
+
+    /// As [`Stage::run`], inside a Tokio runtime. It is cancelled at its `timeout`.
+    fn run(
+        &self,
+        document: &mut Editor<'_>,
+    ) -> impl Future<Output = Result<Outcome, StageError>> + Send;
+}
+
+/// What a stage asks of its pipeline. Write it as `Needs { blocks: true, ..Needs::default() }`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Needs {
+    /// Its `timeout`, where the pipeline file gives none.
+    pub timeout: Option<Duration>,
+    /// Its `retry`, where the pipeline file gives none.
+    pub retries: u32,
+    /// On how many documents it may run at once. Waiting for a turn does not use up the timeout.
+    pub concurrency: Option<usize>,
+    /// It can block for long, so it gets threads of its own where it would hold up async stages.
+    pub blocks: bool,
+    /// It makes children, with [`Editor::child`].
+    pub fans_out: bool,
+}
+
+/// A stage's error that another attempt would only repeat, so `retry` makes none.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Lasting(pub String);
 
 /// How a stage ended for one document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -19,8 +19,9 @@ pub use error::LoadError;
 pub(crate) use error::{Mistake, closest};
 pub(crate) use node::Node;
 
+use crate::pipeline::IdFields;
 use crate::run::{InputSpec, OutputSpec};
-use crate::{DocumentPipeline, Registry};
+use crate::{DocumentPipeline, FieldPath, Registry};
 
 const MAX_BYTES: u64 = 16 << 20;
 
@@ -70,7 +71,7 @@ impl PipelineFile {
     }
 
     fn from_tree(root: &Node, origin: &str, registry: &Registry) -> Result<Self, Mistake> {
-        root.check_keys(&["name", "inputs", "stages", "outputs"])?;
+        root.check_keys(&["name", "id_field", "parent_id_field", "inputs", "stages", "outputs"])?;
         let name = match root.get("name") {
             Some(name) => read_name(name)?,
             None => {
@@ -81,8 +82,19 @@ impl PipelineFile {
         let inputs = list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
         let stages = stages::read(list("stages")?, registry)?;
         let outputs = list("outputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
+        let field = |key, default| root.get(key).map_or(Ok(FieldPath::key(default)), Node::read);
+        let ids = IdFields {
+            id: field("id_field", "id")?,
+            parent_id: field("parent_id_field", "parent_id")?,
+        };
+        if ids.id == ids.parent_id {
+            let place = root.get("parent_id_field").or(root.get("id_field")).unwrap_or(root);
+            return Err(
+                place.blame("`id_field` and `parent_id_field` name one field; change one of them")
+            );
+        }
         let pipeline =
-            DocumentPipeline::new(&name, stages).map_err(|error| root.blame(error.to_string()))?;
+            DocumentPipeline::new(&name, stages, &ids).map_err(|error| root.blame(error))?;
         Ok(Self { name, inputs, outputs, pipeline, secrets: root.all_secrets() })
     }
 

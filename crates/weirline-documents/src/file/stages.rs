@@ -25,7 +25,7 @@ pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>
     for item in items {
         let (kind, parameters) = kind_of(item, registry)?;
         let run = registry.build(kind, parameters).unwrap_or_else(|| Err(no_kind(item, registry)));
-        let run = run.map_err(|mistake| misplaced_setting(mistake, kind, parameters))?;
+        let (run, needs) = run.map_err(|mistake| misplaced_setting(mistake, kind, parameters))?;
         let id = match item.get("id") {
             Some(id) => read_name(id)?,
             None => free_id(kind, &mut taken),
@@ -38,6 +38,7 @@ pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>
             secrets: item.all_secrets(),
             kind: kind.to_owned(),
             id,
+            needs,
             run,
         });
     }

@@ -10,4 +10,4 @@ pub use value::Value;
 
 pub(crate) use scan::{is_number, scan_object};
 pub(crate) use value::{RAW_JSON, quote, unquote};
-pub(crate) use walk::{Key, Member, Tags, find, members};
+pub(crate) use walk::{Key, Member, Tags, find, items, members};

@@ -127,7 +127,7 @@ pub(crate) fn members(json: &str) -> impl Iterator<Item = Member> {
 }
 
 /// The items of `list`.
-pub(super) fn items(list: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn items(list: &str) -> impl Iterator<Item = &str> {
     let mut at = 0;
     from_fn(move || {
         let start = next_entry(list.as_bytes(), at)?;

@@ -14,7 +14,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use super::block::{Block, Fates};
+use super::block::Block;
+use super::fates::Fates;
 use super::{Counts, RunError};
 use crate::PipelineFile;
 

@@ -7,6 +7,7 @@
 mod block;
 mod driver;
 mod error;
+mod fates;
 mod guard;
 mod input;
 mod job;

@@ -89,15 +89,9 @@ impl fmt::Display for Reject<'_> {
 
 /// A document that an earlier run rejected.
 pub(super) struct Earlier {
-    file: String,
-    line: u64,
+    pub file: String,
+    pub line: u64,
     pub original: Vec<u8>,
-}
-
-impl Earlier {
-    pub fn place(&self) -> Place<'_> {
-        Place { file: &self.file, line: self.line }
-    }
 }
 
 /// Takes the original out of a reject. The error is the cause for rejecting the line itself.

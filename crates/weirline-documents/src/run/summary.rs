@@ -17,12 +17,24 @@ pub struct Counts {
     pub discarded: u64,
     /// Kept in the rejects file.
     pub rejected: u64,
+    /// Children that were delivered. The counts above are of the documents that were read, of which
+    /// a parent is delivered if any of its children is.
+    pub children_delivered: u64,
+    /// Children that a stage dropped on purpose.
+    pub children_discarded: u64,
+    /// Children of rejected parents.
+    pub children_rejected: u64,
 }
 
 impl Counts {
     /// All documents, whatever their fate.
     pub fn read(&self) -> u64 {
         self.delivered + self.discarded + self.rejected
+    }
+
+    /// All children, whatever their fate. One that was split again counts as its own children.
+    pub fn children(&self) -> u64 {
+        self.children_delivered + self.children_discarded + self.children_rejected
     }
 }
 
@@ -31,6 +43,9 @@ impl AddAssign for Counts {
         self.delivered += other.delivered;
         self.discarded += other.discarded;
         self.rejected += other.rejected;
+        self.children_delivered += other.children_delivered;
+        self.children_discarded += other.children_discarded;
+        self.children_rejected += other.children_rejected;
     }
 }
 
@@ -55,16 +70,20 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// The line that adds up the documents' fates.
+    /// The line that adds up the documents' fates, and one more for any children.
     pub fn totals(&self) -> String {
-        let Counts { delivered, discarded, rejected } = self.counts;
-        format!(
-            "{}: {} read = {delivered} delivered + {discarded} discarded + {rejected} rejected, \
-             in {:.2} s",
-            self.name,
-            self.counts.read(),
-            self.elapsed.as_secs_f64()
-        )
+        let (name, counts, seconds) = (&self.name, self.counts, self.elapsed.as_secs_f64());
+        let sum = |delivered, discarded, rejected| {
+            format!("{delivered} delivered + {discarded} discarded + {rejected} rejected")
+        };
+        let read = sum(counts.delivered, counts.discarded, counts.rejected);
+        let mut totals = format!("{name}: {} read = {read}, in {seconds:.2} s", counts.read());
+        if counts.children() > 0 {
+            let made =
+                sum(counts.children_delivered, counts.children_discarded, counts.children_rejected);
+            totals += &format!("\n{name}: {} children = {made}", counts.children());
+        }
+        totals
     }
 
     /// A line for each stage.

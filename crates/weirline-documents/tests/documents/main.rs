@@ -33,7 +33,12 @@ fn load(yaml: &str) -> PipelineFile {
 
 /// The line that comes out, or what became of the document instead.
 fn fate(file: &PipelineFile, line: &str) -> String {
-    match file.pipeline().process(Document::parse(line.as_bytes()).unwrap()) {
+    words(file.pipeline().process(Document::parse(line.as_bytes()).unwrap()))
+}
+
+/// Children come one to a line.
+fn words(fate: Fate) -> String {
+    match fate {
         Fate::Kept(document) => {
             let mut out = Vec::new();
             document.write(&mut out);
@@ -41,6 +46,7 @@ fn fate(file: &PipelineFile, line: &str) -> String {
         }
         Fate::Discarded { stage } => format!("discarded by {stage}"),
         Fate::Rejected { stage, cause } => format!("rejected by {stage}: {cause}"),
+        Fate::Split(children) => Vec::from_iter(children.into_iter().map(words)).join("\n"),
     }
 }
 

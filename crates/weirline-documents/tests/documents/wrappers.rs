@@ -32,7 +32,7 @@ fn flaky(fails: u32, settings: &str) -> String {
 fn a_retry_keeps_only_the_last_edits_and_comes_before_on_error() {
     let retry = "retry: { times: 2, backoff: 0s }";
     assert_eq!(flaky(2, retry), r#"{"call3":true}"#);
-    assert_eq!(flaky(3, retry), "rejected by flaky: busy 3");
+    assert_eq!(flaky(3, retry), "rejected by flaky: after 3 attempts: busy 3");
     assert_eq!(flaky(3, &format!("{retry}, on_error: skip")), "{}");
     assert_eq!(flaky(1, "retry: 1"), r#"{"call2":true}"#);
     assert_eq!(flaky(1, "retry: 0"), "rejected by flaky: busy 1");

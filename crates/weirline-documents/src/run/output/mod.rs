@@ -10,8 +10,8 @@ pub(super) use rejects::RejectsFile;
 pub(super) use target::Target;
 
 use super::RunError;
-use super::block::Fates;
 use super::driver::Destination;
+use super::fates::Fates;
 
 /// An open JSON Lines output. It has no buffer, so each block goes out as soon as it is ready.
 pub(super) struct Output {

@@ -1,0 +1,79 @@
+//! A file that travels with a document.
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// A file that travels with a document, for stages to read. It is never written to an output.
+#[derive(Debug, Clone)]
+pub struct Attachment(Arc<Content>);
+
+#[derive(Debug)]
+enum Content {
+    File(PathBuf),
+    Bytes { name: String, media_type: Option<String>, bytes: Vec<u8> },
+}
+
+impl Attachment {
+    /// A file on this machine, which is read only when a stage asks.
+    pub fn file(path: impl Into<PathBuf>) -> Self {
+        Self(Arc::new(Content::File(path.into())))
+    }
+
+    /// Bytes in memory, with the `Content-Type` that came with them, if any.
+    pub fn bytes(name: impl Into<String>, media_type: Option<String>, bytes: Vec<u8>) -> Self {
+        Self(Arc::new(Content::Bytes { name: name.into(), media_type, bytes }))
+    }
+
+    /// Its name, without any folder.
+    pub fn name(&self) -> Cow<'_, str> {
+        match &*self.0 {
+            Content::File(path) => path.file_name().unwrap_or_default().to_string_lossy(),
+            Content::Bytes { name, .. } => name.into(),
+        }
+    }
+
+    /// The `Content-Type` that came with it.
+    pub fn media_type(&self) -> Option<&str> {
+        match &*self.0 {
+            Content::File(_) => None,
+            Content::Bytes { media_type, .. } => media_type.as_deref(),
+        }
+    }
+
+    /// Where it lies, if it is a file on this machine.
+    pub fn path(&self) -> Option<&Path> {
+        match &*self.0 {
+            Content::File(path) => Some(path),
+            Content::Bytes { .. } => None,
+        }
+    }
+
+    /// Its content.
+    ///
+    /// # Errors
+    /// If it cannot be read, or, with [`io::ErrorKind::FileTooLarge`], has over `most_bytes`.
+    pub fn read(&self, most_bytes: u64) -> io::Result<Cow<'_, [u8]>> {
+        let check = |bytes: u64| match bytes > most_bytes {
+            true => Err(io::Error::new(
+                io::ErrorKind::FileTooLarge,
+                format!("it is larger than the limit of {most_bytes} bytes"),
+            )),
+            false => Ok(()),
+        };
+        let content = match &*self.0 {
+            Content::Bytes { bytes, .. } => Cow::Borrowed(&bytes[..]),
+            Content::File(path) => {
+                let file = File::open(path)?;
+                let size = file.metadata()?.len();
+                check(size)?;
+                let mut bytes = Vec::with_capacity(size as usize);
+                file.take(most_bytes.saturating_add(1)).read_to_end(&mut bytes)?;
+                Cow::Owned(bytes)
+            }
+        };
+        check(content.len() as u64).map(|()| content)
+    }
+}

@@ -1,0 +1,254 @@
+//! Runs stages on a document, each as a step of the engine.
+
+mod children;
+mod counts;
+mod step;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::pin::{Pin, pin};
+use std::sync::{Arc, OnceLock};
+
+use futures_util::stream::{self, StreamExt};
+use smallvec::SmallVec;
+use tokio::runtime::Runtime;
+use weirline::{Output, Pipeline};
+
+use self::children::Children;
+pub(crate) use self::children::IdFields;
+pub use self::children::Parent;
+pub use self::counts::StageCounts;
+pub(crate) use self::step::StageSpec;
+use self::step::{Discarded, Placed, document};
+use crate::file::Secrets;
+use crate::registry::Run;
+use crate::{Document, Edits, View};
+
+/// The stages of a pipeline file, ready to run on any number of threads.
+pub struct DocumentPipeline {
+    /// A segment is all stages from some position on. One starts at the first stage, and one after
+    /// each stage that fans out, for its children. A document that is not split stays in its own.
+    whole: Pipeline<Document>,
+    for_children: BTreeMap<usize, Pipeline<Document>>,
+    stages: Vec<Arc<Placed>>,
+    /// Of all stages, since one may quote a field that another set.
+    secrets: Secrets,
+    /// With async stages, what drives them and how many documents a thread has under way.
+    waiting: Option<(&'static Runtime, usize)>,
+}
+
+/// What became of a document.
+#[derive(Debug)]
+pub enum Fate {
+    /// It passed every stage.
+    Kept(Processed),
+    /// A stage dropped it on purpose.
+    Discarded {
+        /// The id of that stage.
+        stage: String,
+    },
+    /// A stage failed on it.
+    Rejected {
+        /// The id of that stage.
+        stage: String,
+        /// What went wrong, and what to try.
+        cause: String,
+    },
+    /// A stage made children of it. These are their fates in order; a child that was split again
+    /// is there as its own children. If one was rejected, none is to be delivered.
+    Split(Vec<Fate>),
+}
+
+/// A document that passed every stage.
+#[derive(Clone)]
+pub struct Processed(Output);
+
+impl Processed {
+    /// Appends the document as one line of JSON, without a line break.
+    pub fn write(&self, out: &mut Vec<u8>) {
+        self.with_view(|view| view.write(out));
+    }
+
+    /// Shows `look` the document with all its edits.
+    #[inline]
+    pub fn with_view<T>(&self, look: impl FnOnce(View<'_>) -> T) -> T {
+        let mut layers = SmallVec::<[&Edits; 32]>::new();
+        self.edits().for_each(|edits| layers.push(edits));
+        look(View::new(self.original(), &layers))
+    }
+
+    /// The document as it entered its first stage. A child's leads on to its parent.
+    #[inline]
+    pub fn original(&self) -> &Document {
+        document(self.0.input())
+    }
+
+    /// The result of each stage that changed the document, in order.
+    #[inline]
+    pub fn edits(&self) -> impl DoubleEndedIterator<Item = &Edits> {
+        self.0.results().all()
+    }
+}
+
+impl fmt::Debug for Processed {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.edits()).finish()
+    }
+}
+
+/// Children, with the segment that they go on in.
+type Litter<'a> = (&'a Pipeline<Document>, Vec<Document>);
+
+impl DocumentPipeline {
+    pub(crate) fn new(name: &str, stages: Vec<StageSpec>, ids: &IdFields) -> Result<Self, String> {
+        let stages = stages.into_iter().enumerate();
+        let stages = Vec::from_iter(stages.map(|(at, stage)| Placed::new(stage, at, ids.clone())));
+        let segment = |from: usize| {
+            let builder = Pipeline::<Document>::builder(name);
+            let builder =
+                stages[from..].iter().fold(builder, |builder, stage| builder.step(stage.step()));
+            builder.build().map_err(|error| error.to_string())
+        };
+        let fanning = (0..stages.len()).filter(|&at| stages[at].spec.needs.fans_out);
+        let for_children =
+            fanning.map(|at| Ok((at, segment(at + 1)?))).collect::<Result<_, String>>()?;
+
+        let asynchronous = stages.iter().filter(|stage| matches!(stage.spec.run, Run::Async(_)));
+        let calls = asynchronous.map(|stage| stage.spec.needs.concurrency.unwrap_or(16)).max();
+        // More than may call at once, so that one slow document does not idle the rest.
+        let waiting = calls
+            .map(|calls| Ok::<_, String>((runtime()?, calls.saturating_mul(4))))
+            .transpose()?;
+
+        let mut secrets = Secrets::default();
+        stages.iter().for_each(|stage| secrets.extend(&stage.spec.secrets));
+        Ok(Self { whole: segment(0)?, for_children, stages, secrets, waiting })
+    }
+
+    /// Runs the stages on one document.
+    ///
+    /// # Panics
+    /// If a stage is async and this thread runs async tasks; use [`Self::process_async`] there.
+    #[inline]
+    pub fn process(&self, document: Document) -> Fate {
+        match self.waiting {
+            None => self.process_in(&self.whole, document),
+            Some((runtime, _)) => runtime.block_on(self.process_async(document)),
+        }
+    }
+
+    /// Runs the stages on one document, inside a Tokio runtime.
+    pub async fn process_async(&self, document: Document) -> Fate {
+        self.process_async_in(&self.whole, document).await
+    }
+
+    /// Gives `settle` the fate of each document in order, or the reason why there is no document.
+    /// With async stages, many are under way at once.
+    #[inline]
+    pub(crate) fn process_all<T, E>(
+        &self,
+        documents: impl Iterator<Item = (T, Result<Document, E>)>,
+        mut settle: impl FnMut(T, Result<Fate, E>),
+    ) {
+        let Some((runtime, at_once)) = self.waiting else {
+            return documents.for_each(|(key, read)| settle(key, read.map(|it| self.process(it))));
+        };
+        let fates = stream::iter(documents).map(|(key, read)| async move {
+            match read {
+                Ok(document) => (key, Ok(self.process_async(document).await)),
+                Err(error) => (key, Err(error)),
+            }
+        });
+        runtime.block_on(async {
+            let mut fates = pin!(fates.buffered(at_once));
+            while let Some((key, fate)) = fates.next().await {
+                settle(key, fate);
+            }
+        });
+    }
+
+    #[inline]
+    fn process_in(&self, segment: &Pipeline<Document>, document: Document) -> Fate {
+        self.fate(segment.run(document)).unwrap_or_else(|(segment, children)| {
+            split(children.into_iter().map(|child| self.process_in(segment, child)))
+        })
+    }
+
+    fn process_async_in<'a>(
+        &'a self,
+        segment: &'a Pipeline<Document>,
+        document: Document,
+    ) -> Pin<Box<dyn Future<Output = Fate> + Send + 'a>> {
+        Box::pin(async move {
+            let (segment, children) = match self.fate(segment.run_async(document).await) {
+                Ok(fate) => return fate,
+                Err(litter) => litter,
+            };
+            let fates = stream::iter(children).map(|child| self.process_async_in(segment, child));
+            let at_once = self.waiting.map_or(1, |(_, at_once)| at_once);
+            split(fates.buffered(at_once).collect::<Vec<_>>().await)
+        })
+    }
+
+    /// What a run of a segment came to, unless that is children who have yet to go on.
+    #[inline]
+    fn fate(&self, run: weirline::Result<Output>) -> Result<Fate, Litter<'_>> {
+        let rejected = |stage: &str, cause: &str| Fate::Rejected {
+            stage: stage.to_owned(),
+            cause: self.secrets.redact(cause),
+        };
+        let processed = match run {
+            Ok(output) => Processed(output),
+            Err(error) => {
+                return Ok(rejected(error.component().unwrap_or_default(), &error.cause()));
+            }
+        };
+        if let Some(Discarded(stage)) = processed.0.get() {
+            return Ok(Fate::Discarded { stage: stage.clone() });
+        }
+        let children = (!self.for_children.is_empty()).then(|| processed.0.get::<Children>());
+        let Some(children) = children.flatten() else { return Ok(Fate::Kept(processed)) };
+        match children.documents(&processed) {
+            Ok(documents) => Err((&self.for_children[&children.stage], documents)),
+            Err(cause) => Ok(rejected(&self.stages[children.stage].spec.id, &cause)),
+        }
+    }
+
+    fn segments(&self) -> impl Iterator<Item = &Pipeline<Document>> {
+        [&self.whole].into_iter().chain(self.for_children.values())
+    }
+
+    /// Times each stage from now on, which costs a reading of the clock for each.
+    pub fn start_timing(&self) {
+        self.segments().for_each(|segment| segment.start_timing());
+    }
+
+    /// The counts so far of each stage, in order.
+    pub fn stage_counts(&self) -> Vec<StageCounts> {
+        let segments = Vec::from_iter(self.segments().map(|segment| segment.describe()));
+        let counts = self.stages.iter().map(|stage| {
+            let steps = segments.iter().filter_map(|segment| segment.component(&stage.spec.id));
+            StageCounts::of(&stage.spec, steps)
+        });
+        counts.collect()
+    }
+}
+
+fn split(children: impl IntoIterator<Item = Fate>) -> Fate {
+    let mut fates = Vec::new();
+    for fate in children {
+        match fate {
+            Fate::Split(mut own) => fates.append(&mut own),
+            fate => fates.push(fate),
+        }
+    }
+    Fate::Split(fates)
+}
+
+/// Drives timers and sockets. The stages themselves run on the threads that process documents.
+fn runtime() -> Result<&'static Runtime, String> {
+    static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
+    let start =
+        || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
+    RUNTIME.get_or_init(start).as_ref().map_err(|error| format!("cannot start a thread: {error}"))
+}

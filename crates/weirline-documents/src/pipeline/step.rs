@@ -1,0 +1,195 @@
+//! A stage as a step of the engine.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Deserialize;
+use weirline::wrapper::{ConcurrencyLimit, Retry, Timeout};
+use weirline::{Batch, Call, Component, Error, ErrorKind, Step, Strategy};
+
+use super::children::{Children, IdFields};
+use crate::file::Secrets;
+use crate::registry::Run;
+use crate::{Action, Document, Editor, Edits, Lasting, Needs, Outcome, Query, StageError, View};
+
+/// A stage as the pipeline file gives it.
+pub(crate) struct StageSpec {
+    pub id: String,
+    pub kind: String,
+    pub when: Option<Query>,
+    pub on_error: OnError,
+    pub retry: Option<Retry>,
+    pub timeout: Option<Timeout>,
+    pub secrets: Secrets,
+    pub needs: Needs,
+    pub run: Run,
+}
+
+/// What becomes of a document on which a stage fails.
+#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum OnError {
+    #[default]
+    Reject,
+    Skip,
+    Discard,
+}
+
+// Beside `Edits` and `Children`, the results that a stage's step can have. The engine counts
+// results by type.
+
+/// Its `from` was missing.
+struct Missing;
+
+/// The stage with this id discarded the document.
+pub(super) struct Discarded(pub String);
+
+/// It failed, and `on_error` kept the document from being rejected.
+struct Recovered;
+
+/// A stage in its pipeline. Every segment that holds it shares this.
+pub(super) struct Placed {
+    pub spec: StageSpec,
+    position: usize,
+    ids: IdFields,
+    limit: Option<ConcurrencyLimit>,
+}
+
+impl Placed {
+    pub fn new(spec: StageSpec, position: usize, ids: IdFields) -> Arc<Self> {
+        let limit = spec
+            .needs
+            .concurrency
+            .map(|calls| ConcurrencyLimit::new(calls).max_wait(Duration::MAX));
+        Arc::new(Self { spec, position, ids, limit })
+    }
+
+    pub fn step(self: &Arc<Self>) -> Step {
+        let (spec, [running, testing, recovering]) = (&self.spec, [(); 3].map(|()| self.clone()));
+        let step = match &spec.run {
+            Run::Blocking(_) => Step::from_fn(move |call| running.call(call)),
+            Run::Async(_) => Step::from_async_fn(running, |stage, call| {
+                Box::pin(async move { stage.call_async(&call).await })
+            }),
+        };
+        let mut step = (step.with_id(&spec.id))
+            .makes::<Edits>()
+            .makes::<Missing>()
+            .makes::<Discarded>()
+            .makes::<Recovered>()
+            .on_error(move |error, call| recovering.recover(error, call));
+        let ends = |ends| if ends { Strategy::Exit } else { Strategy::Continue };
+        step = match spec.needs.fans_out {
+            false => step.evaluator(move |batch, _| ends(batch.has::<Discarded>())),
+            true => (step.makes::<Children>()).evaluator(move |batch, _| {
+                ends(batch.has::<Discarded>() || batch.has::<Children>())
+            }),
+        };
+        if spec.needs.blocks {
+            step = step.offload();
+        }
+        // Each attempt has the whole timeout, from when it is its turn, and no turn while it backs off.
+        let timeout = spec.timeout.clone().or(spec.needs.timeout.map(Timeout::after));
+        step = timeout.into_iter().fold(step, Component::wrap);
+        step = self.limit.clone().into_iter().fold(step, Component::wrap);
+        let retry = spec
+            .retry
+            .clone()
+            .or((spec.needs.retries > 0).then(|| Retry::times(spec.needs.retries)));
+        step = retry.map(|retry| retry.if_error(may_pass)).into_iter().fold(step, Component::wrap);
+        match spec.when {
+            Some(_) => step.when(move |call| testing.admits(call)),
+            None => step,
+        }
+    }
+
+    fn admits(&self, call: &Call<'_>) -> bool {
+        self.spec.when.as_ref().is_none_or(|when| when.holds(&view(call)))
+    }
+
+    fn call(&self, call: &Call<'_>) -> weirline::Result<Batch> {
+        let Run::Blocking(run) = &self.spec.run else { return Ok(Batch::new()) };
+        let mut editor = Editor::new(&self.spec.id, view(call));
+        let outcome = run(&mut editor);
+        self.results(call, editor, outcome)
+    }
+
+    async fn call_async(&self, call: &Call<'_>) -> weirline::Result<Batch> {
+        let Run::Async(stage) = &self.spec.run else { return Ok(Batch::new()) };
+        let mut editor = Editor::new(&self.spec.id, view(call));
+        let outcome = stage.run(&mut editor).await;
+        self.results(call, editor, outcome)
+    }
+
+    #[inline(always)]
+    fn results(
+        &self,
+        call: &Call<'_>,
+        editor: Editor<'_>,
+        outcome: Result<Outcome, StageError>,
+    ) -> weirline::Result<Batch> {
+        Ok(match outcome.map_err(Error::new)? {
+            Outcome::Done if editor.children.is_some() => {
+                self.children(call, editor).map_err(Error::new)?
+            }
+            // Not `finish`, whose `Option` costs every stage another copy of its edits.
+            Outcome::Done if editor.made.is_empty() => Batch::new(),
+            Outcome::Done => Batch::of(editor.made),
+            Outcome::Missing => Batch::of(Missing),
+            Outcome::Discard if self.may_discard(call) => {
+                Batch::of(Discarded(self.spec.id.clone()))
+            }
+            Outcome::Discard => Batch::new(),
+        })
+    }
+
+    #[inline(never)]
+    fn children(&self, call: &Call<'_>, editor: Editor<'_>) -> Result<Batch, StageError> {
+        if !self.spec.needs.fans_out {
+            return Err(
+                "this stage makes children, so its `needs` must say that it fans out".into()
+            );
+        }
+        // A delete is about the document that was indexed, whatever fields it carries now.
+        if document(call.input()).action() == Action::Delete {
+            return Ok(Batch::new());
+        }
+        let edits = editor.children.map(|edits| *edits).unwrap_or_default();
+        Ok(Batch::of(Children::new(self.position, view(call), edits, &self.ids)?))
+    }
+
+    fn recover(&self, error: Error, call: &Call<'_>) -> weirline::Result<Batch> {
+        match self.spec.on_error {
+            OnError::Skip => Ok(Batch::of(Recovered)),
+            OnError::Discard if self.may_discard(call) => {
+                Ok(Batch::of(Recovered).with(Discarded(self.spec.id.clone())))
+            }
+            _ if call.attempt() > 1 => {
+                Err(error.context(format!("after {} attempts", call.attempt())))
+            }
+            _ => Err(error),
+        }
+    }
+
+    /// A delete carries few fields, so a filter meant for whole documents must not swallow it.
+    fn may_discard(&self, call: &Call<'_>) -> bool {
+        call.input().map(Document::action) != Some(Action::Delete)
+            || self.spec.when.as_ref().is_some_and(Query::names_action)
+    }
+}
+
+/// Whether another attempt could end otherwise.
+fn may_pass(error: &Error) -> bool {
+    matches!(error.kind(), ErrorKind::Failed | ErrorKind::Timeout)
+        && error.downcast_ref::<Lasting>().is_none()
+}
+
+#[inline(always)]
+fn view<'a>(call: &'a Call<'a>) -> View<'a> {
+    View::of_call(document(call.input()), call)
+}
+
+#[inline(always)]
+pub(super) fn document(input: Option<&Document>) -> &Document {
+    input.expect("the input of a `Pipeline<Document>` is a document")
+}

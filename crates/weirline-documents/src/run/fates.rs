@@ -1,0 +1,106 @@
+//! What became of a block's documents.
+
+use std::borrow::Cow;
+
+use super::Counts;
+use super::block::{Overlong, release_if_swollen};
+use super::reject::{Place, Reject};
+use crate::{Fate, Processed};
+
+/// What became of a block's documents, ready to be written.
+#[derive(Default)]
+pub(super) struct Fates {
+    /// The documents to deliver, as JSON Lines.
+    pub kept: Vec<u8>,
+    /// Lines for the rejects file.
+    pub rejects: Vec<u8>,
+    pub overlong: Option<Overlong>,
+    pub first_reject: Option<String>,
+    pub counts: Counts,
+    pub input_bytes: u64,
+}
+
+/// A record as it was first read, for its reject.
+pub(super) struct Origin<'a> {
+    pub file: Cow<'a, str>,
+    pub line: u64,
+    pub original: Cow<'a, [u8]>,
+}
+
+impl Origin<'_> {
+    pub fn place(&self) -> Place<'_> {
+        Place { file: &self.file, line: self.line }
+    }
+}
+
+impl Fates {
+    /// Notes a record's fate, or why it never became a document.
+    #[inline]
+    pub fn note(&mut self, origin: &Origin<'_>, fate: Result<Fate, String>) {
+        let place = origin.place();
+        match &fate {
+            Ok(Fate::Kept(processed)) => {
+                self.keep(processed);
+                self.counts.delivered += 1;
+            }
+            Ok(Fate::Discarded { stage }) => {
+                tracing::debug!(file = place.file, line = place.line, step = stage, "discarded");
+                self.counts.discarded += 1;
+            }
+            Ok(Fate::Rejected { stage, cause }) => {
+                self.reject(Reject { place, stage: Some(stage), cause }, &origin.original);
+            }
+            Ok(Fate::Split(children)) => self.note_children(origin, children),
+            Err(cause) => self.reject(Reject { place, stage: None, cause }, &origin.original),
+        }
+    }
+
+    /// All of a parent's children are delivered, or none: running its reject again then repeats none.
+    fn note_children(&mut self, origin: &Origin<'_>, children: &[Fate]) {
+        let counts = &mut self.counts;
+        for (number, child) in children.iter().enumerate() {
+            if let Fate::Rejected { stage, cause } = child {
+                counts.children_rejected += children.len() as u64;
+                let cause = &format!("child {} of {}: {cause}", number + 1, children.len());
+                return self.reject(
+                    Reject { place: origin.place(), stage: Some(stage), cause },
+                    &origin.original,
+                );
+            }
+        }
+        let kept = children.iter().filter(|child| matches!(child, Fate::Kept(_))).count();
+        counts.children_delivered += kept as u64;
+        counts.children_discarded += (children.len() - kept) as u64;
+        *if kept > 0 { &mut counts.delivered } else { &mut counts.discarded } += 1;
+        for child in children {
+            if let Fate::Kept(processed) = child {
+                self.keep(processed);
+            }
+        }
+    }
+
+    #[inline]
+    fn keep(&mut self, processed: &Processed) {
+        processed.write(&mut self.kept);
+        self.kept.push(b'\n');
+    }
+
+    fn reject(&mut self, reject: Reject<'_>, original: &[u8]) {
+        self.count_reject(&reject);
+        reject.write(original, &mut self.rejects).expect("writing to memory cannot fail");
+    }
+
+    pub fn count_reject(&mut self, reject: &Reject<'_>) {
+        let Reject { place, stage, cause } = *reject;
+        tracing::debug!(file = place.file, line = place.line, step = stage, cause, "rejected");
+        self.counts.rejected += 1;
+        self.first_reject.get_or_insert_with(|| reject.to_string());
+    }
+
+    /// Empties it for the next block, keeping the memory that a like block needs.
+    pub fn recycled(mut self) -> Self {
+        release_if_swollen(&mut self.kept, self.input_bytes);
+        self.kept.clear();
+        Self { kept: self.kept, ..Self::default() }
+    }
+}
