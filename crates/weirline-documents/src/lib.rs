@@ -12,10 +12,12 @@ mod parameters;
 mod path;
 mod pipeline;
 mod query;
+mod read;
 mod registry;
 pub mod run;
 mod stage;
 mod stages;
+mod template;
 mod write;
 
 pub use attachment::Attachment;
@@ -29,3 +31,4 @@ pub use pipeline::{DocumentPipeline, Fate, Parent, Processed, StageCounts};
 pub use query::Query;
 pub use registry::Registry;
 pub use stage::{AsyncStage, Lasting, Needs, Outcome, ParameterError, Stage, StageError};
+pub use template::{Escaping, Template};
