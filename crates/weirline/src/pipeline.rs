@@ -10,11 +10,13 @@ use std::time::Duration;
 
 use futures_util::stream::{Stream, StreamExt};
 use thread_local::ThreadLocal;
+use tracing::Instrument;
+use tracing::instrument::WithSubscriber;
 
 use crate::build::plan::{Plan, ThreadPlan};
 use crate::run::Runner;
 use crate::run::close::close;
-use crate::time::{Mode, Timer, block_on, later};
+use crate::time::{Mode, Task, Timer, block_on, later, runtime};
 use crate::value::Value;
 use crate::{Builder, CloseReport, Context, Description, Error, ErrorKind, Output, Result};
 
@@ -85,12 +87,18 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
     }
 
     /// Runs each of `inputs`, up to `limit` (at least 1) at a time, and gives the outcomes in the
-    /// order of the inputs. An error ends only its own run. The runs share the task that polls.
+    /// order of the inputs. An error ends only its own run, and dropping the stream cancels them all.
+    ///
+    /// Each run is a Tokio task, so that it goes on, and does not time out, while you are busy with
+    /// an earlier outcome.
     pub fn run_stream(
         &self,
         inputs: impl Stream<Item = I>,
         limit: usize,
-    ) -> impl Stream<Item = Result<O>> {
+    ) -> impl Stream<Item = Result<O>>
+    where
+        O: Send + 'static,
+    {
         self.run_stream_with(inputs.map(|input| (input, Context::new())), limit)
     }
 
@@ -99,8 +107,18 @@ impl<I: Any + Send + Sync, O> Pipeline<I, O> {
         &self,
         inputs: impl Stream<Item = (I, Context)>,
         limit: usize,
-    ) -> impl Stream<Item = Result<O>> {
-        inputs.map(|(input, context)| self.run_async_with(input, context)).buffered(limit.max(1))
+    ) -> impl Stream<Item = Result<O>>
+    where
+        O: Send + 'static,
+    {
+        let start = |(input, context)| {
+            let pipeline = self.clone();
+            let run = async move { pipeline.run_async_with(input, context).await };
+            let run = run.in_current_span().with_current_subscriber();
+            let task = runtime("`run_stream`").map(|runtime| Task(runtime.spawn(run)));
+            async move { task?.outcome().await }
+        };
+        inputs.map(start).buffered(limit.max(1))
     }
 
     #[inline]

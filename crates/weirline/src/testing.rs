@@ -111,6 +111,7 @@ impl<I: Any + Send + Sync> Trial<I> {
         let types: Vec<Type> = given.items().map(|(value, _)| value.ty()).chain(read).collect();
         step.draft.modifiers.after = None;
         step.draft.declared.after = None;
+        step.draft.declared.id.get_or_insert("step_1".into());
         let mut giver = Step::from_fn(move |_| Ok(given.clone())).with_id(GIVEN);
         types.into_iter().for_each(|ty| giver.draft.signature.make(ty));
         Ok((builder.step(giver).step(step).build()?, input, context))

@@ -8,7 +8,7 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 /// A clock for tests of blocking runs: it moves only when told to, or when a run waits, which
 /// then takes no real time. Async runs follow Tokio's clock, which tests can pause.
@@ -116,6 +116,24 @@ pub(crate) fn runtime(what: &str) -> Result<tokio::runtime::Handle> {
     tokio::runtime::Handle::try_current().map_err(|_| {
         Error::wiring(format!("{what} needs a Tokio runtime; call `run_async` from inside one"))
     })
+}
+
+/// A Tokio task that is cancelled, or never started, once nobody wants its outcome.
+pub(crate) struct Task<T>(pub tokio::task::JoinHandle<Result<T>>);
+
+impl<T> Task<T> {
+    pub async fn outcome(mut self) -> Result<T> {
+        (&mut self.0).await.map_err(|error| match error.try_into_panic() {
+            Ok(panic) => Error::panicked(panic),
+            Err(_) => Error::of_kind(ErrorKind::Closed, "the runtime shut down"),
+        })?
+    }
+}
+
+impl<T> Drop for Task<T> {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
 }
 
 /// Drives a future on this thread. One that never waits costs a single poll.

@@ -88,11 +88,15 @@ impl Parts {
             )));
         }
         let (capacity, threads) = (self.queue.unwrap_or(QUEUE), self.threads.unwrap_or(THREADS));
-        if capacity == 0 || threads == 0 || self.overlap == Some(0) {
+        let sizes = [
+            ("background_queue", capacity as usize),
+            ("background_threads", threads),
+            ("overlap", self.overlap.unwrap_or(1)),
+        ];
+        if let Some((setting, _)) = sizes.iter().find(|(_, size)| *size == 0) {
+            let id = &self.id;
             return Err(Error::wiring(format!(
-                "pipeline `{}` cannot be built: `background_queue`, `background_threads` and \
-                 `overlap` must be at least 1",
-                self.id
+                "pipeline `{id}` cannot be built: `{setting}` must be at least 1"
             )));
         }
         let queue = Queue::new(nodes.len(), capacity, threads, self.executor);

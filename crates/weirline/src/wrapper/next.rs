@@ -10,8 +10,9 @@ use tracing::{Instrument, Span};
 
 use super::Reply;
 use super::standby::Standby;
+use crate::context::Limit;
 use crate::run::spans;
-use crate::time::{Mode, block_on, runtime};
+use crate::time::{Mode, Task, block_on, runtime};
 use crate::{Batch, Call, Error, ErrorKind, Result};
 
 /// What a wrapper wraps: the wrappers inside it, then the component.
@@ -35,11 +36,12 @@ impl<'a> Next<'a> {
     #[inline(never)]
     pub(crate) fn start_under(call: &Call<'a>, run: Option<&Span>) -> Reply<'a> {
         let next = Self { call: *call, wrappers_left: call.node.wrappers.len() };
-        let passed = || Error::of_kind(ErrorKind::Timeout, "the run's deadline passed");
         let start = || match call.deadline {
             None => next.run(),
-            Some(end) if call.node.optional && call.now() >= end => Reply::Ready(Err(passed())),
-            Some(end) => next.run_until(end, passed),
+            Some(end) if call.now() < end => next.run_until(end, passed),
+            Some(_) if call.node.optional => Reply::Ready(Err(passed())),
+            // It may put together what answered in time, as long as it need not wait.
+            Some(end) => cancelled_at(call, end, next.run(), passed),
         };
         match call.output.run.traced {
             true => spans::around_call(call, run.unwrap_or(&Span::current()), start),
@@ -71,7 +73,7 @@ impl<'a> Next<'a> {
         self.call.deadline = Some(self.call.deadline.map_or(end, |earlier| earlier.min(end)));
         let (timer, node) = (self.call.timer(), self.call.node);
         // A nested pipeline keeps the deadline itself, and answers with what was in time.
-        let can_overrun = !node.signature.is_async && node.nested.is_none() && timer.now() < end;
+        let can_overrun = !node.signature.is_async && node.nested.is_none();
         let in_time = move |_: &Result<Batch>| !(can_overrun && timer.now() > end);
         match self.run() {
             Reply::Ready(outcome) => {
@@ -86,10 +88,51 @@ impl<'a> Next<'a> {
 
 #[inline(always)]
 fn descend<'a>(call: &Call<'a>, wrappers_left: usize) -> Reply<'a> {
-    let node = call.node;
     if let Some(wrappers_left) = wrappers_left.checked_sub(1) {
         return wrapped(call, wrappers_left);
     }
+    match call.deadline {
+        None => component(call),
+        Some(end) => component_by(call, end),
+    }
+}
+
+/// The run's deadline strikes here first, so that wrappers see a timeout and are not just dropped.
+/// A breaker could otherwise never open on a service that hangs.
+#[inline(never)]
+fn component_by<'a>(call: &Call<'a>, end: Instant) -> Reply<'a> {
+    let is_the_runs =
+        matches!(call.context().deadline.as_deref(), Some(&Limit::Until(own)) if own == end);
+    match is_the_runs && !call.node.wrappers.is_empty() {
+        true => cancelled_at(call, end, component(call), passed),
+        false => component(call),
+    }
+}
+
+fn cancelled_at<'a>(
+    call: &Call<'a>,
+    end: Instant,
+    reply: Reply<'a>,
+    late: impl FnOnce() -> Error + Send + 'a,
+) -> Reply<'a> {
+    let timer = call.timer();
+    match reply {
+        ready @ Reply::Ready(_) => ready,
+        pending => {
+            Reply::later(
+                async move { timer.until(end, pending).await?.unwrap_or_else(|| Err(late())) },
+            )
+        }
+    }
+}
+
+fn passed() -> Error {
+    Error::of_kind(ErrorKind::Timeout, "the run's deadline passed")
+}
+
+#[inline(always)]
+fn component<'a>(call: &Call<'a>) -> Reply<'a> {
+    let node = call.node;
     call.notes.count_attempt();
     if node.offloaded && call.mode == Mode::Async {
         return Reply::guarded(|| offload(call));
@@ -188,20 +231,5 @@ fn offload<'a>(call: &Call<'a>) -> Reply<'a> {
     };
     let work = work.in_current_span().with_current_subscriber();
     let task = runtime.spawn_blocking(move || block_on(None, std::pin::pin!(work)));
-    let task = NotAfterDrop(task);
-    Reply::later(async move {
-        let mut task = task;
-        (&mut task.0)
-            .await
-            .map_err(|_| Error::of_kind(ErrorKind::Closed, "the runtime shut down"))?
-    })
-}
-
-/// Keeps a task that still waits for a thread from starting once nobody wants its answer.
-struct NotAfterDrop<T>(tokio::task::JoinHandle<T>);
-
-impl<T> Drop for NotAfterDrop<T> {
-    fn drop(&mut self) {
-        self.0.abort();
-    }
+    Reply::later(Task(task).outcome())
 }

@@ -120,3 +120,15 @@ fn what_only_an_optional_step_makes_is_read_as_an_option() {
     );
     assert!(plain().step(one.optional()).step(tenfold.optional()).build().is_ok());
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_breaker_counts_calls_that_the_deadline_cut_short() -> Outcome {
+    let guarded = slow(5000, A(1)).wrap(Timeout::after(Duration::from_millis(500)));
+    let pipeline = plain().step(guarded.wrap(CircuitBreaker::new().count_window(2))).build()?;
+    let mut kinds = Vec::new();
+    for _ in 0..3 {
+        kinds.push(pipeline.run_async_with((), within(100)).await.unwrap_err().kind());
+    }
+    assert_eq!(kinds, [ErrorKind::Timeout, ErrorKind::Timeout, ErrorKind::CircuitOpen]);
+    Ok(())
+}

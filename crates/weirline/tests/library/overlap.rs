@@ -195,3 +195,20 @@ fn after_names_an_earlier_step() {
          - step `broken` is to start after `none`, but no step has that id"
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn the_runs_of_a_stream_go_on_while_its_reader_is_busy() -> Outcome {
+    let two_waits = step_fn!(async || {
+        wait(50).await;
+        wait(50).await;
+    });
+    let pipeline =
+        plain().step(two_waits.wrap(Timeout::after(Duration::from_millis(300)))).build()?;
+    let mut outcomes = std::pin::pin!(pipeline.run_stream(stream::iter([(); 8]), 4));
+    while let Some(outcome) = outcomes.next().await {
+        outcome?;
+        wait(500).await;
+    }
+    assert_eq!(pipeline.describe().counts.success, 8);
+    Ok(())
+}

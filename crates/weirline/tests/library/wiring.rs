@@ -101,9 +101,9 @@ fn results_that_nothing_could_read() {
 
 #[test]
 fn an_empty_queue_or_pool() {
-    let mistake = "`background_queue`, `background_threads` and `overlap` must be at least 1";
-    refused(plain().background_queue(0), mistake);
-    refused(plain().background_threads(0), mistake);
+    refused(plain().background_queue(0), "`background_queue` must be at least 1");
+    refused(plain().background_threads(0), "`background_threads` must be at least 1");
+    refused(plain().overlap(0), "`overlap` must be at least 1");
 }
 
 #[test]
