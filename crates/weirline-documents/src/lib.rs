@@ -7,6 +7,8 @@ mod attachment;
 mod document;
 mod edits;
 mod file;
+#[cfg(feature = "http")]
+mod http;
 mod json;
 mod parameters;
 mod path;

@@ -1,5 +1,6 @@
 //! The `weirline` binary, as its users meet it.
 
+mod children;
 mod example;
 mod files;
 mod messages;

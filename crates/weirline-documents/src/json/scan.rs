@@ -120,6 +120,17 @@ pub(crate) fn scan_object(line: &[u8]) -> Result<(&str, Vec<Member>), ParseError
     }
 }
 
+/// Checks that `text` is one JSON value that a field may hold, and gives it without the space around.
+pub(super) fn scan_value(text: &str) -> Result<&str, ParseError> {
+    let bytes = text.as_bytes();
+    let start = skip_space(bytes, 0);
+    let end = value(bytes, start, 1).map_err(|stop| ParseError::new(bytes, stop))?;
+    match skip_space(bytes, end) {
+        after if after == bytes.len() => Ok(&text[start..end]),
+        after => Err(ParseError::new(bytes, (Problem::Trailing, after))),
+    }
+}
+
 /// Whether `text` is spelled as a JSON number.
 pub(crate) fn is_number(text: &str) -> bool {
     number(text.as_bytes(), 0) == Ok(text.len())

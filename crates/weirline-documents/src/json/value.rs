@@ -8,7 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
-use super::scan::next_special;
+use super::scan::{ParseError, next_special, scan_value};
 
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
 pub(crate) const RAW_JSON: &str = "$weirline::Value";
@@ -41,6 +41,15 @@ impl<'a> Value<'a> {
     #[inline]
     pub fn text(text: &str) -> Self {
         Self::owned(quote(text))
+    }
+
+    /// The value that `json` spells, with its numbers and keys as they are.
+    ///
+    /// # Errors
+    /// If it is not one JSON value, or nests too deep.
+    pub fn from_json(json: &str) -> Result<Self, ParseError> {
+        // In valid JSON a line break can only be white space.
+        scan_value(json).map(|json| Self::owned(json.replace(['\n', '\r'], " ")))
     }
 
     /// Any value that serializes to JSON.

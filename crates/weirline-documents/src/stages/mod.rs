@@ -1,9 +1,13 @@
 //! The stages that come with Weirline.
 
+mod chunk;
 mod date;
+#[cfg(feature = "http")]
+mod fetch;
 mod fields;
 mod hash;
 mod regex;
+mod split;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,7 +15,10 @@ use serde::Deserialize;
 use crate::{Editor, Outcome, Registry, Stage, StageError};
 
 pub(crate) fn register(registry: Registry) -> Registry {
+    #[cfg(feature = "http")]
+    let registry = registry.with_async::<fetch::Fetch>("fetch");
     registry
+        .with::<chunk::Chunk>("chunk")
         .with::<fields::Copy>("copy")
         .with::<date::Date>("date")
         .with::<Discard>("discard")
@@ -19,6 +26,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with::<regex::Regex>("regex")
         .with::<fields::Remove>("remove")
         .with::<fields::Set>("set")
+        .with::<split::Split>("split")
 }
 
 /// Drops the document on purpose. Give it a `when`.

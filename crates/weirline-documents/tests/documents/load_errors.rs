@@ -8,7 +8,9 @@ fn first_line(yaml: &str) -> String {
 /// The first line of the message for each file, as one text to pin.
 fn report(files: impl IntoIterator<Item = String>) -> String {
     let cases = files.into_iter().map(|yaml| format!("{yaml:?}\n  {}\n", first_line(&yaml)));
-    cases.collect()
+    // Which kinds there are depends on the features.
+    let kinds = Vec::from_iter(weirline_documents::Registry::standard().kinds()).join("`, `");
+    cases.collect::<String>().replace(&kinds, "EVERY KIND")
 }
 
 #[test]

@@ -1,11 +1,16 @@
 //! Documents, queries, stages and the pipeline file, through the public API.
 
+mod children;
 mod dates;
+#[cfg(feature = "http")]
+mod fetch;
 mod load_errors;
 mod manual;
 mod properties;
 mod queries;
 mod reading;
+#[cfg(feature = "http")]
+mod service;
 mod stages;
 mod wrappers;
 mod writing;
