@@ -12,6 +12,7 @@ use weirline::Call;
 use crate::document::descend;
 use crate::json::Tags;
 use crate::path::Relation;
+use crate::pipeline::Brood;
 use crate::write::{Change, write_object, write_value};
 use crate::{Action, Attachment, Document, FieldPath, StageError, Value};
 
@@ -32,6 +33,11 @@ impl Edit {
     /// Its new value, or `None` if it was removed.
     pub fn value(&self) -> Option<&Value<'static>> {
         self.value.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn change(&self) -> Change<'_> {
+        (self.path.keys(), self.json())
     }
 
     #[inline]
@@ -239,7 +245,7 @@ impl<'a> View<'a> {
             return out.extend_from_slice(text.as_bytes());
         }
         let edits = layers.iter().flat_map(|layer| layer.edits.as_slice());
-        let changes = edits.map(|edit| (edit.path.keys(), edit.json()));
+        let changes = edits.map(Edit::change);
         write_object(text, self.document.members(), changes, out);
     }
 
@@ -300,8 +306,7 @@ impl<'a> View<'a> {
 pub struct Editor<'a> {
     earlier: View<'a>,
     pub(crate) made: Edits,
-    #[expect(clippy::box_collection, reason = "it is rare, and every stage has an editor")]
-    pub(crate) children: Option<Box<Vec<Edits>>>,
+    pub(crate) children: Option<Box<Brood>>,
 }
 
 impl<'a> Editor<'a> {
@@ -339,15 +344,15 @@ impl<'a> Editor<'a> {
     /// The stage's [`Needs`](crate::Needs) must say that it fans out.
     ///
     /// # Errors
-    /// That of `edit`.
+    /// That of `edit`, or if there are too many children.
     pub fn child(
         &mut self,
         edit: impl FnOnce(&mut Editor<'a>) -> Result<(), StageError>,
     ) -> Result<(), StageError> {
         let mut child = Self::resume(self.earlier, self.made.clone());
         edit(&mut child)?;
-        self.children.get_or_insert_default().push(child.made);
-        Ok(())
+        let shared = self.made.edits.len();
+        self.children.get_or_insert_with(|| Box::new(Brood::sharing(shared))).add(child.made)
     }
 
     /// What is left of the stage's `timeout`, if it has one. Nothing interrupts a blocking stage,

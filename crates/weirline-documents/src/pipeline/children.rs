@@ -6,7 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use sha2::{Digest, Sha256};
 
 use super::Processed;
-use crate::{Attachment, Document, Editor, Edits, FieldPath, StageError, Value, View};
+use crate::write::write_object;
+use crate::{Attachment, Document, Edit, Editor, Edits, FieldPath, StageError, Value, View};
 
 /// How much one document's children, and theirs, may hold together. They are all in memory at once,
 /// and each repeats its parent's fields.
@@ -40,11 +41,38 @@ impl IdFields {
     }
 }
 
-/// The result of a stage that fanned out: for each child, the edits that make it of its parent.
+/// For each child, the edits that make it of its parent.
+#[derive(Debug)]
+pub(crate) struct Brood {
+    edits: Vec<Edits>,
+    /// How many edits at the start are the same in all.
+    shared: usize,
+}
+
+impl Brood {
+    pub fn sharing(shared: usize) -> Self {
+        Self { edits: Vec::new(), shared }
+    }
+
+    pub fn add(&mut self, child: Edits) -> Result<(), StageError> {
+        self.edits.push(child);
+        if self.edits.len() * BYTES_EACH > MOST_BYTES { Err(too_many().into()) } else { Ok(()) }
+    }
+}
+
+fn too_many() -> String {
+    format!(
+        "its children would hold over {} GiB; make fewer, or remove large fields first, since each \
+         child repeats them",
+        MOST_BYTES >> 30
+    )
+}
+
+/// The result of a stage that fanned out.
 pub(super) struct Children {
     /// The stage's position in the pipeline.
     pub stage: usize,
-    edits: Vec<Edits>,
+    brood: Brood,
 }
 
 impl Children {
@@ -52,7 +80,7 @@ impl Children {
     pub fn new(
         stage: usize,
         parent: View<'_>,
-        edits: Vec<Edits>,
+        brood: Brood,
         ids: &IdFields,
     ) -> Result<Self, StageError> {
         let id = ids.id_of(&parent)?;
@@ -75,44 +103,44 @@ impl Children {
             }
             Ok(child.made)
         };
-        Ok(Self {
-            stage,
-            edits: edits
-                .into_iter()
-                .enumerate()
-                .map(identify)
-                .collect::<Result<_, StageError>>()?,
-        })
+        let edits =
+            brood.edits.into_iter().enumerate().map(identify).collect::<Result<_, StageError>>()?;
+        Ok(Self { stage, brood: Brood { edits, shared: brood.shared } })
     }
 
     /// The children as documents of their own. `parent` is the run that these are the result of.
     pub fn documents(&self, parent: &Processed) -> Result<Vec<Document>, String> {
-        let document = parent.original();
+        let (document, Brood { edits, shared }) = (parent.original(), &self.brood);
         let bytes = document.parent().map_or_else(Arc::default, |older| older.bytes.clone());
-        let mut layers = Vec::from_iter(parent.edits());
+        let attached: Vec<Attachment> =
+            parent.with_view(|view| view.attachments().into_iter().cloned().collect());
         let mut line = Vec::new();
-        let mut children = Vec::with_capacity(self.edits.len());
-        for (number, edits) in self.edits.iter().enumerate() {
-            layers.push(edits);
-            let view = View::new(document, &layers);
-            line.clear();
-            view.write(&mut line);
+        // What all children have in common is written once, or each would walk past the whole list.
+        let common = edits.first().map_or(&[][..], |first| &first.edits()[..*shared]);
+        let common =
+            edited(document, parent.edits().flat_map(Edits::edits).chain(common), &mut line)?;
+        let child = |(number, own): (usize, &Edits)| {
+            let child = edited(&common, own.edits()[*shared..].iter(), &mut line)?;
             if bytes.fetch_add(line.len() + BYTES_EACH, Relaxed) > MOST_BYTES {
-                return Err(format!(
-                    "its children would hold over {} GiB; make fewer, or remove large fields \
-                     first, since each child repeats them",
-                    MOST_BYTES >> 30
-                ));
+                return Err(too_many());
             }
-            let attachments: Vec<Attachment> = view.attachments().into_iter().cloned().collect();
-            let child =
-                Document::parse(&line).map_err(|error| format!("a child is not valid: {error}"))?;
             let parent = Parent { run: parent.clone(), number, bytes: bytes.clone() };
-            children.push(child.with_action(document.action()).born_of(parent, attachments));
-            layers.pop();
-        }
-        Ok(children)
+            Ok(child
+                .with_action(document.action())
+                .born_of(parent, [&attached, own.attached()].concat()))
+        };
+        edits.iter().enumerate().map(child).collect()
     }
+}
+
+fn edited<'a>(
+    document: &'a Document,
+    edits: impl Iterator<Item = &'a Edit>,
+    line: &mut Vec<u8>,
+) -> Result<Document, String> {
+    line.clear();
+    write_object(document.as_str(), document.members(), edits.map(Edit::change), line);
+    Document::parse(line).map_err(|error| format!("a child is not valid: {error}"))
 }
 
 /// Where a child came from.
@@ -132,7 +160,8 @@ impl Parent {
 
     /// The results of the stages that changed the parent, then of the one that made this child.
     pub fn edits(&self) -> impl DoubleEndedIterator<Item = &Edits> {
-        let own = self.run.0.get::<Children>().and_then(|children| children.edits.get(self.number));
+        let own =
+            self.run.0.get::<Children>().and_then(|children| children.brood.edits.get(self.number));
         self.run.edits().chain(own)
     }
 }

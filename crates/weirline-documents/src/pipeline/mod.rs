@@ -15,8 +15,8 @@ use tokio::runtime::Runtime;
 use weirline::{Output, Pipeline};
 
 use self::children::Children;
-pub(crate) use self::children::IdFields;
 pub use self::children::Parent;
+pub(crate) use self::children::{Brood, IdFields};
 pub use self::counts::StageCounts;
 pub(crate) use self::step::StageSpec;
 use self::step::{Discarded, Placed, document};

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use weirline::wrapper::{ConcurrencyLimit, Retry, Timeout};
 use weirline::{Batch, Call, Component, Error, ErrorKind, Step, Strategy};
 
-use super::children::{Children, IdFields};
+use super::children::{Brood, Children, IdFields};
 use crate::file::Secrets;
 use crate::registry::Run;
 use crate::{Action, Document, Editor, Edits, Lasting, Needs, Outcome, Query, StageError, View};
@@ -129,8 +129,8 @@ impl Placed {
         outcome: Result<Outcome, StageError>,
     ) -> weirline::Result<Batch> {
         Ok(match outcome.map_err(Error::new)? {
-            Outcome::Done if editor.children.is_some() => {
-                self.children(call, editor).map_err(Error::new)?
+            Outcome::Done if let Some(brood) = editor.children => {
+                self.children(call, *brood).map_err(Error::new)?
             }
             // Not `finish`, whose `Option` costs every stage another copy of its edits.
             Outcome::Done if editor.made.is_empty() => Batch::new(),
@@ -144,7 +144,7 @@ impl Placed {
     }
 
     #[inline(never)]
-    fn children(&self, call: &Call<'_>, editor: Editor<'_>) -> Result<Batch, StageError> {
+    fn children(&self, call: &Call<'_>, brood: Brood) -> Result<Batch, StageError> {
         if !self.spec.needs.fans_out {
             return Err(
                 "this stage makes children, so its `needs` must say that it fans out".into()
@@ -154,8 +154,7 @@ impl Placed {
         if document(call.input()).action() == Action::Delete {
             return Ok(Batch::new());
         }
-        let edits = editor.children.map(|edits| *edits).unwrap_or_default();
-        Ok(Batch::of(Children::new(self.position, view(call), edits, &self.ids)?))
+        Ok(Batch::of(Children::new(self.position, view(call), brood, &self.ids)?))
     }
 
     fn recover(&self, error: Error, call: &Call<'_>) -> weirline::Result<Batch> {

@@ -56,16 +56,21 @@ pub(super) fn fan_out<'a>(
     position: Option<&FieldPath>,
     parts: impl Iterator<Item = Value<'a>>,
 ) -> Result<Outcome, StageError> {
-    let mut outcome = Outcome::Missing;
-    for (number, part) in parts.enumerate() {
-        outcome = Outcome::Done;
+    let mut parts = parts.enumerate().peekable();
+    if parts.peek().is_none() {
+        return Ok(Outcome::Missing);
+    }
+    let to = to.unwrap_or(from);
+    match to == from {
+        // Not removed, so that the field keeps its place.
+        true => document.set(from, Value::borrowed("null"))?,
+        false => document.remove(from),
+    }
+    for (number, part) in parts {
         document.child(|child| {
-            if to.is_some_and(|to| to != from) {
-                child.remove(from);
-            }
-            child.set(to.unwrap_or(from), part)?;
+            child.set(to, part)?;
             position.map_or(Ok(()), |field| child.set(field, Value::owned(number.to_string())))
         })?;
     }
-    Ok(outcome)
+    Ok(Outcome::Done)
 }

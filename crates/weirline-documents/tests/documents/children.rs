@@ -114,3 +114,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_long_list_inside_an_object_is_split_and_a_vast_one_refused() {
+    let order =
+        |items: usize| json!({"id": 1, "order": {"items": vec![0; items], "n": 2}}).to_string();
+    let lines = run("split: {from: order.items, position: at}", &order(30_000));
+    let last = r#"{"id":"1#29999","order":{"items":0,"n":2},"at":29999,"parent_id":1}"#;
+    assert_eq!((lines.lines().count(), lines.lines().last()), (30_000, Some(last)));
+    assert!(run("split: {from: order.items}", &order(1_100_000)).contains("would hold over 1 GiB"));
+}
