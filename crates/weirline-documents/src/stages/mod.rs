@@ -6,6 +6,8 @@ mod date;
 mod fetch;
 mod fields;
 mod hash;
+#[cfg(feature = "html")]
+mod html;
 mod regex;
 mod split;
 
@@ -17,6 +19,8 @@ use crate::{Editor, Outcome, Registry, Stage, StageError};
 pub(crate) fn register(registry: Registry) -> Registry {
     #[cfg(feature = "http")]
     let registry = registry.with_async::<fetch::Fetch>("fetch");
+    #[cfg(feature = "html")]
+    let registry = registry.with::<html::Html>("html");
     registry
         .with::<chunk::Chunk>("chunk")
         .with::<fields::Copy>("copy")

@@ -4,6 +4,8 @@ mod children;
 mod dates;
 #[cfg(feature = "http")]
 mod fetch;
+#[cfg(feature = "html")]
+mod html;
 mod load_errors;
 mod manual;
 mod properties;
