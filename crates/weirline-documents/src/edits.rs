@@ -196,6 +196,26 @@ impl<'a> View<'a> {
         !matches!(self.locate(path), (None, false))
     }
 
+    /// The top-level fields, each once: those that the document came with, then those that were set.
+    fn fields(&self) -> Vec<FieldPath> {
+        let text = self.document.as_str();
+        let own = self.document.members().iter().map(|member| member.key(text));
+        let mut fields: Vec<_> = own
+            .map(|key| FieldPath::from_canonical(CompactString::from_utf8_lossy(&key)))
+            .collect();
+        let count = fields.len();
+        self.find_layer(|layer| {
+            let keys = layer.edits.iter().rev().map(|edit| edit.path.keys().first.text);
+            fields.extend(keys.map(|key| FieldPath::from_canonical(key.into())));
+            None::<()>
+        });
+        fields[count..].reverse();
+        let mut seen = hashbrown::HashSet::with_capacity(fields.len());
+        fields.retain(|field| seen.insert(field.clone()));
+        fields.retain(|field| !self.tags.may_hold(field.tag()) || self.has(field));
+        fields
+    }
+
     /// Whether the stage with this id changed the document, or what it is a child of.
     pub fn touched_by(&self, stage: &str) -> bool {
         let mut parents =
@@ -379,6 +399,11 @@ impl<'a> Editor<'a> {
             (None, false) => self.earlier.get(path),
             _ => self.view().get(path).map(Value::into_owned),
         }
+    }
+
+    /// The top-level fields, each once.
+    pub fn fields(&self) -> Vec<FieldPath> {
+        self.view().fields()
     }
 
     /// Sets a field, and makes the objects around it where they are missing or `null`.

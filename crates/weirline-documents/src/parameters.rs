@@ -4,18 +4,21 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, Range};
 use std::str::FromStr;
 
 use regex_automata::meta::{BuildError, Cache, Regex};
+use regex_automata::util::iter::Searcher;
 use regex_automata::util::primitives::NonMaxUsize;
-use regex_automata::{Input, PatternID};
+use regex_automata::{Input, Match, PatternID};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
 use smallvec::{SmallVec, smallvec};
 use thread_local::ThreadLocal;
+
+use crate::FieldPath;
 
 /// Reads a `T` from text, inside the deserializer's call so that an error gets its place.
 pub(crate) fn from_text<'de, D, T>(deserializer: D, expected: &'static str) -> Result<T, D::Error>
@@ -54,18 +57,87 @@ impl Pattern {
         self.regex.search_half_with(&mut self.cache().borrow_mut(), &input).is_some()
     }
 
-    /// From the first match: the first group that took part or, if there are no groups, all of it.
-    pub fn extract<'t>(&self, text: &'t str) -> Option<&'t str> {
-        let groups = self.regex.group_info().group_len(PatternID::ZERO);
-        let mut slots: SmallVec<[Option<NonMaxUsize>; 8]> = smallvec![None; 2 * groups];
+    /// Shows `look` the first match, or `all` those that do not overlap.
+    #[inline]
+    pub(crate) fn each_match<'t>(
+        &self,
+        text: &'t str,
+        all: bool,
+        mut look: impl FnMut(&Found<'_, 't>),
+    ) {
+        let mut slots: SmallVec<[Option<NonMaxUsize>; 8]> = smallvec![None; 2 * self.groups()];
         let cache = &mut self.cache().borrow_mut();
-        self.regex.search_slots_with(cache, &Input::new(text), &mut slots)?;
-        let mut spans = slots.chunks_exact(2).skip(usize::from(groups > 1));
-        spans.find_map(|span| text.get(span[0]?.get()..span[1]?.get()))
+        let mut searcher = Searcher::new(Input::new(text));
+        while let Some(found) = searcher.advance(|input| {
+            let pattern = self.regex.search_slots_with(cache, input, &mut slots);
+            Ok(pattern.and_then(|id| Some(Match::new(id, slots[0]?.get()..slots[1]?.get()))))
+        }) {
+            look(&Found { text, span: found.range(), slots: &slots });
+            if !all {
+                break;
+            }
+        }
+    }
+
+    /// The position of the group with this number or name.
+    pub(crate) fn group_index(&self, name: &str) -> Option<usize> {
+        let numbered = name.parse().ok().filter(|&index| index < self.groups());
+        numbered.or_else(|| self.regex.group_info().to_index(PatternID::ZERO, name))
+    }
+
+    fn groups(&self) -> usize {
+        self.regex.group_info().group_len(PatternID::ZERO)
     }
 
     fn cache(&self) -> &RefCell<Cache> {
         self.caches.get_or(|| RefCell::new(self.regex.create_cache()))
+    }
+}
+
+/// One match of a [`Pattern`].
+pub(crate) struct Found<'s, 't> {
+    text: &'t str,
+    pub span: Range<usize>,
+    slots: &'s [Option<NonMaxUsize>],
+}
+
+impl<'t> Found<'_, 't> {
+    /// The text of a group, if it took part.
+    pub fn group(&self, index: usize) -> Option<&'t str> {
+        self.text.get(self.slots[2 * index]?.get()..self.slots[2 * index + 1]?.get())
+    }
+
+    /// The first group that took part or, if there are no groups, the whole match.
+    pub fn first_group(&self) -> Option<&'t str> {
+        let groups = self.slots.len() / 2;
+        (usize::from(groups > 1)..groups).find_map(|index| self.group(index))
+    }
+}
+
+/// A regular expression for the whole name of a top-level field.
+#[derive(JsonSchema)]
+#[schemars(transparent)]
+pub(crate) struct NamePattern(Pattern);
+
+impl NamePattern {
+    pub fn any_matches(patterns: &[Self], field: &FieldPath) -> bool {
+        patterns.iter().any(|pattern| pattern.0.is_match(&field.first_key()))
+    }
+}
+
+impl FromStr for NamePattern {
+    type Err = String;
+
+    fn from_str(pattern: &str) -> Result<Self, String> {
+        // Alone first, so that a mistake is placed in what the user wrote.
+        pattern.parse::<Pattern>()?;
+        format!(r"\A(?:{pattern})\z").parse().map(Self)
+    }
+}
+
+impl<'de> Deserialize<'de> for NamePattern {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(deserializer, "a regular expression in quotes")
     }
 }
 

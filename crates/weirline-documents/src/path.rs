@@ -64,9 +64,17 @@ impl FieldPath {
         Self::from_canonical(quoted[1..quoted.len() - 1].into())
     }
 
-    fn from_canonical(keys: CompactString) -> Self {
+    pub(crate) fn from_canonical(keys: CompactString) -> Self {
         let first = keys.split(SEPARATOR).next().unwrap_or_default();
         Self { first_tag: Key::new(first).tag, first_len: first.len() as u32, keys }
+    }
+
+    /// Its first key, as a user would type it.
+    pub(crate) fn first_key(&self) -> Cow<'_, str> {
+        match self.keys().first.text {
+            key if key.contains('\\') => unquote(&format!("\"{key}\"")).into_owned().into(),
+            key => key.into(),
+        }
     }
 
     #[inline]

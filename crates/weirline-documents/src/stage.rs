@@ -1,12 +1,11 @@
 //! What a stage is.
 
-use std::borrow::Cow;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Editor, FieldPath, Value};
+use crate::Editor;
 
 /// Why a stage failed on a document. Any error or message converts with `?` or `.into()`.
 pub type StageError = Box<dyn std::error::Error + Send + Sync>;
@@ -132,25 +131,4 @@ impl ParameterError {
     pub fn new(parameter: &'static str, message: impl Into<String>) -> Self {
         Self { parameter, message: message.into() }
     }
-}
-
-/// The shape of most stages: reads the text of `from` and sets `to`, or else `from`, to what
-/// `convert` makes of it, if anything. A `null` counts as missing.
-#[inline(always)]
-pub(crate) fn convert_text(
-    document: &mut Editor<'_>,
-    from: &FieldPath,
-    to: Option<&FieldPath>,
-    convert: impl FnOnce(&str) -> Result<Option<Value<'static>>, StageError>,
-) -> Result<Outcome, StageError> {
-    let Some(value) = document.get(from).filter(|value| !value.is_null()) else {
-        return Ok(Outcome::Missing);
-    };
-    let text: Cow<'_, str> = value.as_text().ok_or_else(|| {
-        format!("`{from}` is {}, not text; name a field that holds text", value.kind())
-    })?;
-    if let Some(converted) = convert(&text)? {
-        document.set(to.unwrap_or(from), converted)?;
-    }
-    Ok(Outcome::Done)
 }

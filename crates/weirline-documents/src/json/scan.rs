@@ -120,11 +120,11 @@ pub(crate) fn scan_object(line: &[u8]) -> Result<(&str, Vec<Member>), ParseError
     }
 }
 
-/// Checks that `text` is one JSON value that a field may hold, and gives it without the space around.
-pub(super) fn scan_value(text: &str) -> Result<&str, ParseError> {
+/// Checks that `text` is one JSON value that may stand `depth` levels deep, and trims it.
+pub(crate) fn scan_value(text: &str, depth: usize) -> Result<&str, ParseError> {
     let bytes = text.as_bytes();
     let start = skip_space(bytes, 0);
-    let end = value(bytes, start, 1).map_err(|stop| ParseError::new(bytes, stop))?;
+    let end = value(bytes, start, depth).map_err(|stop| ParseError::new(bytes, stop))?;
     match skip_space(bytes, end) {
         after if after == bytes.len() => Ok(&text[start..end]),
         after => Err(ParseError::new(bytes, (Problem::Trailing, after))),

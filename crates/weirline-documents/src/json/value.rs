@@ -8,6 +8,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
+use super::push_quoted;
 use super::scan::{ParseError, next_special, scan_value};
 
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
@@ -49,7 +50,7 @@ impl<'a> Value<'a> {
     /// If it is not one JSON value, or nests too deep.
     pub fn from_json(json: &str) -> Result<Self, ParseError> {
         // In valid JSON a line break can only be white space.
-        scan_value(json).map(|json| Self::owned(json.replace(['\n', '\r'], " ")))
+        scan_value(json, 1).map(|json| Self::owned(json.replace(['\n', '\r'], " ")))
     }
 
     /// Any value that serializes to JSON.
@@ -95,6 +96,11 @@ impl<'a> Value<'a> {
         self.json() == "null"
     }
 
+    #[inline]
+    pub(crate) fn is_list(&self) -> bool {
+        self.json().starts_with('[')
+    }
+
     /// The same value, borrowing nothing.
     #[inline]
     pub fn into_owned(self) -> Value<'static> {
@@ -126,13 +132,8 @@ fn is_plain(text: &str) -> bool {
 /// `text` as a JSON string.
 #[inline]
 pub(crate) fn quote(text: &str) -> CompactString {
-    if !is_plain(text) {
-        return serde_json::Value::from(text).to_string().into();
-    }
-    let mut json = String::with_capacity(text.len() + 2);
-    json.push('"');
-    json.push_str(text);
-    json.push('"');
+    let mut json = String::with_capacity(text.len() + text.len() / 16 + 2);
+    push_quoted(&mut json, text);
     CompactString::from_string_buffer(json)
 }
 

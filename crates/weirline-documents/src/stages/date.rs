@@ -12,12 +12,37 @@ use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer};
 
+use super::each::each_text;
 use crate::file::closest;
 use crate::parameters::from_text;
-use crate::stage::convert_text;
 use crate::{Editor, FieldPath, OneOrMany, Outcome, ParameterError, Stage, StageError, Value};
 
-/// Reads a date or a time and writes it in UTC, as `2025-07-01T12:00:00Z`.
+/// Reads a date or a time and writes it in UTC, as `2025-07-01T12:00:00Z`. Text that fits no format
+/// fails the stage.
+///
+/// Formats are those of [strftime](https://docs.rs/jiff/latest/jiff/fmt/strtime/); `%s` is seconds
+/// since 1970, and `unix_ms` milliseconds.
+///
+/// Text that two formats read as different times fails the stage, but `%s` and `unix_ms` yield to the
+/// others. A format that ends in `Z`, `UTC` or `GMT` reads UTC, whatever the `zone`.
+///
+/// A date alone means midnight. A time that a clock change skips moves forward by the gap, and one
+/// that occurs twice is the earlier. The zone database is built in, so the host's zone plays no part.
+///
+/// ```yaml
+/// stages:
+///   - date: { from: at, format: ['%Y-%m-%d %H:%M', '%d.%m.%Y', '%s'], zone: America/New_York }
+/// ```
+/// ```jsonl
+/// {"at":"2025-07-01 12:00"}
+/// {"at":"24.12.2025"}
+/// {"at":1400000000}
+/// ```
+/// ```jsonl
+/// {"at":"2025-07-01T16:00:00Z"}
+/// {"at":"2025-12-24T05:00:00Z"}
+/// {"at":"2014-05-13T16:53:20Z"}
+/// ```
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Date {
@@ -55,7 +80,7 @@ impl Stage for Date {
     }
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
-        convert_text(document, &self.from, self.to.as_ref(), |text| {
+        each_text(document, &self.from, self.to.as_ref(), |text| {
             let time =
                 self.read(text.trim(), Timestamp::now).map_err(|why| self.explain(text, &why))?;
             let mut json = CompactString::const_new("\"");

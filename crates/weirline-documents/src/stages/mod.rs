@@ -1,15 +1,21 @@
 //! The stages that come with Weirline.
 
 mod chunk;
+mod convert;
 mod date;
+mod each;
 #[cfg(feature = "http")]
 mod fetch;
 mod fields;
 mod hash;
 #[cfg(feature = "html")]
 mod html;
+mod lists;
+mod map;
 mod regex;
+mod select;
 mod split;
+mod text;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -24,16 +30,40 @@ pub(crate) fn register(registry: Registry) -> Registry {
     registry
         .with::<chunk::Chunk>("chunk")
         .with::<fields::Copy>("copy")
+        .with::<convert::Convert>("convert")
+        .with::<lists::Join>("join")
+        .with::<select::Keep>("keep")
+        .with::<text::Lowercase>("lowercase")
+        .with::<map::Map>("map")
+        .with::<lists::Merge>("merge")
+        .with::<convert::ParseJson>("parse_json")
+        .with::<fields::Rename>("rename")
+        .with::<text::SplitText>("split_text")
+        .with::<text::Trim>("trim")
+        .with::<text::Uppercase>("uppercase")
         .with::<date::Date>("date")
         .with::<Discard>("discard")
         .with::<hash::Hash>("hash")
         .with::<regex::Regex>("regex")
-        .with::<fields::Remove>("remove")
+        .with::<select::Remove>("remove")
         .with::<fields::Set>("set")
         .with::<split::Split>("split")
 }
 
 /// Drops the document on purpose. Give it a `when`.
+///
+/// ```yaml
+/// stages:
+///   - discard: {}
+///     when: { matches: { title: '(?i)^draft' } }
+/// ```
+/// ```jsonl
+/// {"title":"Draft: weirs"}
+/// {"title":"Locks"}
+/// ```
+/// ```jsonl
+/// {"title":"Locks"}
+/// ```
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Discard {}

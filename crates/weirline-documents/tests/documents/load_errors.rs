@@ -47,7 +47,7 @@ fn mistakes_in_a_stage() {
         "{ discard: {}, when: { exists: [] } }",
         "{ discard: {}, when: { touched: discard } }",
         "copy: { from: a }",
-        "copy: { from: [a], to: b }",
+        "copy: { from: a, to: [b] }",
         "copy: { from: a..b, to: b }",
         "copy: { from: a, from: b }",
         "set: { fields: [a] }",

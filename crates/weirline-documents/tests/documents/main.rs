@@ -6,6 +6,7 @@ mod dates;
 mod fetch;
 #[cfg(feature = "html")]
 mod html;
+mod fields;
 mod load_errors;
 mod manual;
 mod properties;

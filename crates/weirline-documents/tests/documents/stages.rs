@@ -35,11 +35,11 @@ fn hash_digests_the_text_and_not_its_spelling() {
 }
 
 #[test]
-fn a_text_stage_passes_over_null_and_fails_on_a_list() {
+fn a_text_stage_passes_over_null_and_fails_on_an_object() {
     assert_eq!(run("hash: { from: t }", r#"{"t":null}"#), r#"{"t":null}"#);
     assert_eq!(
-        run("hash: { from: t }", r#"{"t":["a"]}"#),
-        "rejected by hash: `t` is a list, not text; name a field that holds text"
+        run("hash: { from: t }", r#"{"t":["a",{}]}"#),
+        "rejected by hash: `t` holds an object, not text; name a field with text or a list of texts"
     );
 }
 
