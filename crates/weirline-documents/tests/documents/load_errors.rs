@@ -29,7 +29,7 @@ fn an_error_shows_the_place_the_line_and_a_hint() {
 fn mistakes_in_a_stage() {
     let stages = [
         "regx: {}",
-        "lowercase: {}",
+        "translate: {}",
         "discard",
         "when: { exists: a }",
         "{ discard: {}, wehn: { exists: a } }",
