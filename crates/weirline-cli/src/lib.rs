@@ -43,8 +43,10 @@ enum Status {
 /// Does what the process's arguments ask, with the stages of `registry`, and gives its exit status.
 ///
 /// It takes over the process: it handles SIGINT and SIGTERM, sets the `tracing` subscriber, and
-/// exits on wrong usage.
+/// exits on wrong usage. The `extract` stage starts the same program as its child process, so
+/// write nothing to standard output before this call.
 pub fn main(registry: &Registry) -> ExitCode {
+    weirline_documents::serve_extraction();
     let Arguments { command, reporting } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         Err(error) if error.use_stderr() && arguments::ask_for_json() => {

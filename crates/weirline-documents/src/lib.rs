@@ -33,4 +33,6 @@ pub use pipeline::{DocumentPipeline, Fate, Parent, Processed, StageCounts};
 pub use query::Query;
 pub use registry::Registry;
 pub use stage::{AsyncStage, Lasting, Needs, Outcome, ParameterError, Stage, StageError};
+#[cfg(feature = "extract")]
+pub use stages::extract::{serve_extraction, set_extractor};
 pub use template::{Escaping, Template};

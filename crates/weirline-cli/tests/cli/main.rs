@@ -1,7 +1,9 @@
 //! The `weirline` binary, as its users meet it.
 
+mod attach;
 mod children;
 mod example;
+mod extract;
 mod files;
 mod messages;
 #[cfg(unix)]

@@ -1,9 +1,13 @@
 //! The stages that come with Weirline.
 
+#[cfg(feature = "attach")]
+mod attach;
 mod chunk;
 mod convert;
 mod date;
 mod each;
+#[cfg(feature = "extract")]
+pub(crate) mod extract;
 #[cfg(feature = "http")]
 mod fetch;
 mod fields;
@@ -25,6 +29,10 @@ use crate::{Editor, Outcome, Registry, Stage, StageError};
 pub(crate) fn register(registry: Registry) -> Registry {
     #[cfg(feature = "http")]
     let registry = registry.with_async::<fetch::Fetch>("fetch");
+    #[cfg(feature = "attach")]
+    let registry = registry.with::<attach::Attach>("attach");
+    #[cfg(feature = "extract")]
+    let registry = registry.with::<extract::Extract>("extract");
     #[cfg(feature = "html")]
     let registry = registry.with::<html::Html>("html");
     registry

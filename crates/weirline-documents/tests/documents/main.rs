@@ -4,9 +4,9 @@ mod children;
 mod dates;
 #[cfg(feature = "http")]
 mod fetch;
+mod fields;
 #[cfg(feature = "html")]
 mod html;
-mod fields;
 mod load_errors;
 mod manual;
 mod properties;

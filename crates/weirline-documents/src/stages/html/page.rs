@@ -28,6 +28,17 @@ impl Metadata {
     }
 }
 
+#[cfg(feature = "extract")]
+impl Metadata {
+    pub fn first(&self, name: &str) -> Option<&str> {
+        self.0.get(name)?.first().map(String::as_str)
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.0.shift_remove(name);
+    }
+}
+
 impl Serialize for Metadata {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         #[derive(Serialize)]

@@ -1,0 +1,85 @@
+//! Turns the lines of a page, as they are drawn, into text as it is read.
+
+use unicode_bidi::{BidiClass, ParagraphBidiInfo, bidi_class};
+use unicode_normalization::UnicodeNormalization;
+
+use crate::stages::html::layout::{Gap, Layout};
+
+#[derive(Default)]
+pub(super) struct Lines {
+    layout: Layout,
+    line: String,
+    /// The line before ended in the middle of a word, and its hyphen is held back.
+    is_hyphenated: bool,
+    leftward_steps: usize,
+}
+
+fn is_right_to_left(character: char) -> bool {
+    character >= '\u{590}' && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
+}
+
+impl Lines {
+    /// Adds the characters of a glyph, unless they stand for nothing.
+    pub fn push(&mut self, text: &str) -> bool {
+        if text.contains(|it: char| it == '\u{fffd}' || it.is_control() && !it.is_whitespace()) {
+            return false;
+        }
+        self.line.push_str(text);
+        true
+    }
+
+    pub fn ends_right_to_left(&self) -> bool {
+        self.line.trim_end().ends_with(is_right_to_left)
+    }
+
+    pub fn note_leftward_step(&mut self) {
+        self.leftward_steps += 1;
+    }
+
+    pub fn gap(&mut self, gap: Gap) {
+        if gap < Gap::Line {
+            return self.line.push(' ');
+        }
+        let line = self.take_line();
+        let line = line.trim();
+        if std::mem::take(&mut self.is_hyphenated) && !line.starts_with(char::is_lowercase) {
+            self.layout.words(b"-");
+            self.layout.gap(Gap::Line);
+        }
+        match line.strip_suffix(['-', '\u{ad}', '\u{2010}']) {
+            Some(start) if gap == Gap::Line && start.ends_with(char::is_alphabetic) => {
+                self.layout.words(start.as_bytes());
+                self.is_hyphenated = true;
+            }
+            _ => {
+                self.layout.words(line.as_bytes());
+                self.layout.gap(gap);
+            }
+        }
+    }
+
+    fn take_line(&mut self) -> String {
+        let mut line = std::mem::take(&mut self.line);
+        let leftward_steps = std::mem::take(&mut self.leftward_steps);
+        if line.is_ascii() {
+            return line;
+        }
+        // Hebrew and Arabic are mostly drawn from the left, that is, last letter first.
+        if line.chars().filter(|it| is_right_to_left(*it)).count() > 2 * leftward_steps {
+            line = ParagraphBidiInfo::new(&line, None).reorder_line(0..line.len()).into_owned();
+        }
+        let mut plain = String::with_capacity(line.len());
+        for character in line.chars() {
+            match character {
+                // Ligatures and shaped forms, which no search would find.
+                '\u{fb00}'..='\u{fefc}' => plain.extend(character.nfkc()),
+                _ => plain.push(character),
+            }
+        }
+        plain
+    }
+
+    pub fn finish(self) -> String {
+        self.layout.finish()
+    }
+}
