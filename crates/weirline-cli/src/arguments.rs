@@ -50,6 +50,16 @@ pub(crate) enum Command {
     /// Run a pipeline over JSON Lines, on all cores and in input order
     #[command(after_help = EXIT_STATUS)]
     Run(RunArguments),
+    /// List the stages, or describe one with its parameters and an example
+    Stages {
+        /// The stage to describe
+        name: Option<String>,
+        /// Describe all stages, as one Markdown page
+        #[arg(long, conflicts_with = "name")]
+        markdown: bool,
+    },
+    /// Print the JSON Schema of a pipeline file, for editors
+    Schema,
     /// Validate a pipeline file without reading any data
     Check {
         /// The pipeline file (YAML)

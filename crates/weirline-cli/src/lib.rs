@@ -12,6 +12,7 @@
 mod arguments;
 mod messages;
 mod progress;
+mod reference;
 mod run;
 mod signals;
 mod summary;
@@ -58,6 +59,10 @@ pub fn main(registry: &Registry) -> ExitCode {
     };
     messages::start(reporting);
     let status = match command {
+        Command::Stages { name, markdown } => {
+            reference::stages(name.as_deref(), markdown, registry)
+        }
+        Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(arguments, reporting, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
     };

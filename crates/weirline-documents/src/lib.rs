@@ -15,6 +15,7 @@ mod path;
 mod pipeline;
 mod query;
 mod read;
+mod reference;
 mod registry;
 pub mod run;
 mod stage;

@@ -9,6 +9,7 @@ mod messages;
 #[cfg(unix)]
 mod process;
 mod reading;
+mod reference;
 mod rejects;
 mod support;
 mod usage;

@@ -3,6 +3,7 @@
 mod environment;
 mod error;
 mod node;
+mod schema;
 mod stages;
 mod wrappers;
 mod yaml;
@@ -16,7 +17,7 @@ use serde::de::Error as _;
 
 pub(crate) use environment::Secrets;
 pub use error::LoadError;
-pub(crate) use error::{Mistake, closest};
+pub(crate) use error::{Mistake, closest, unknown};
 pub(crate) use node::Node;
 
 use crate::pipeline::IdFields;
