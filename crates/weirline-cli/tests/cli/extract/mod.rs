@@ -40,6 +40,13 @@ fn a_pdf_gives_words_paragraphs_and_metadata_whatever_its_name() {
 }
 
 #[test]
+fn an_accent_drawn_over_a_letter_joins_it_and_capitals_are_rejoined() {
+    let page = "BT /F 10 Tf 12 TL 50 700 Td [(M) -111 (\\250) 444 (oller `a` OP-)] TJ (TIONAL non-) ' \
+                (UTF) ' ET";
+    assert_eq!(extracted("", "a.pdf", &pdf(page))["text"], "Möller `a` OPTIONAL non-\nUTF");
+}
+
+#[test]
 fn a_docx_gives_its_body_and_notes_without_deleted_text() {
     let body = "<w:body><w:p><w:r><w:t>Eb</w:t><w:t>b &amp; flow</w:t></w:r><w:del><w:t>old</w:t></w:del>\
                 <w:instrText>PAGE</w:instrText></w:p><w:tbl><w:tr><w:tc><w:p><w:t>a</w:t></w:p></w:tc>\

@@ -17,6 +17,8 @@ const EM: f64 = 1000.0;
 const WORD: f64 = 0.12;
 const LINE: f64 = 0.6;
 const PARAGRAPH: f64 = 1.6;
+/// Glyphs whose middles are closer than this are in one place. An accent on a capital is raised.
+const OVERLAP: f64 = 0.3;
 
 #[derive(Default)]
 pub(super) struct Glyphs {
@@ -95,6 +97,10 @@ impl Device<'_> for Glyphs {
             if index == 0 && self.repeats_last_run(place, glyph.char_code(), run.glyphs().len()) {
                 return;
             }
+            let middle = place.start.midpoint(place.end);
+            let overlaps = self.last.is_some_and(|last| {
+                middle.distance(last.start.midpoint(last.end)) < OVERLAP * place.size
+            });
             self.move_to(place, is_vertical);
             let is_readable = match &mut self.actual {
                 Some((text, _)) => {
@@ -107,6 +113,9 @@ impl Device<'_> for Glyphs {
                     None => false,
                 },
             };
+            if overlaps {
+                self.lines.overlay();
+            }
             *(if is_readable { &mut self.readable } else { &mut self.unreadable }) += 1;
         }
     }

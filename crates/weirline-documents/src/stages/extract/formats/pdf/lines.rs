@@ -2,6 +2,7 @@
 
 use unicode_bidi::{BidiClass, ParagraphBidiInfo, bidi_class};
 use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::compose;
 
 use crate::stages::html::layout::{Gap, Layout};
 
@@ -11,6 +12,7 @@ pub(super) struct Lines {
     line: String,
     /// The line before ended in the middle of a word, and its hyphen is held back.
     is_hyphenated: bool,
+    ended_in_capital: bool,
     leftward_steps: usize,
 }
 
@@ -18,7 +20,31 @@ fn is_right_to_left(character: char) -> bool {
     character >= '\u{590}' && matches!(bidi_class(character), BidiClass::R | BidiClass::AL)
 }
 
+/// The letter with the accent, where one character stands for both.
+fn accented(letter: char, accent: char) -> Option<char> {
+    let mark = match accent {
+        '`' => '\u{300}',
+        'ˆ' | '^' => '\u{302}',
+        '~' => '\u{303}',
+        'ˇ' => '\u{30c}',
+        _ => accent.nfkd().last()?,
+    };
+    compose(if letter == 'ı' { 'i' } else { letter }, mark)
+}
+
 impl Lines {
+    /// Joins the last two characters, drawn in one place, if they are a letter and its accent.
+    /// That is how TeX writes `ö`.
+    pub fn overlay(&mut self) {
+        let mut last = self.line.char_indices().rev();
+        if let (Some((_, second)), Some((at, first))) = (last.next(), last.next())
+            && let Some(both) = accented(second, first).or_else(|| accented(first, second))
+        {
+            self.line.truncate(at);
+            self.line.push(both);
+        }
+    }
+
     /// Adds the characters of a glyph, unless they stand for nothing.
     pub fn push(&mut self, text: &str) -> bool {
         if text.contains(|it: char| it == '\u{fffd}' || it.is_control() && !it.is_whitespace()) {
@@ -42,7 +68,9 @@ impl Lines {
         }
         let line = self.take_line();
         let line = line.trim();
-        if std::mem::take(&mut self.is_hyphenated) && !line.starts_with(char::is_lowercase) {
+        let goes_on =
+            |next: char| next.is_alphabetic() && next.is_uppercase() == self.ended_in_capital;
+        if std::mem::take(&mut self.is_hyphenated) && !line.starts_with(goes_on) {
             self.layout.words(b"-");
             self.layout.gap(Gap::Line);
         }
@@ -50,6 +78,7 @@ impl Lines {
             Some(start) if gap == Gap::Line && start.ends_with(char::is_alphabetic) => {
                 self.layout.words(start.as_bytes());
                 self.is_hyphenated = true;
+                self.ended_in_capital = start.ends_with(char::is_uppercase);
             }
             _ => {
                 self.layout.words(line.as_bytes());
