@@ -32,8 +32,12 @@ def lines(path: Path) -> list[dict[str, Any]]:
 def run(stages: str) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     with tempfile.TemporaryDirectory() as work:
         pipeline, out, rejects = (Path(work, it) for it in ("p.yaml", "out.jsonl", "rejects.jsonl"))
-        pipeline.write_text(f"stages: [{stages}]")
-        job: list[str | Path] = [binary, "run", pipeline, folder, "--output", out]
+        attach = json.dumps({"from": "id", "folder": str(folder)})
+        pipeline.write_text(f"stages: [attach: {attach}, {stages}]")
+        listing = Path(work, "files.jsonl")
+        names = (str(it.relative_to(folder)) for it in files)
+        listing.write_text("".join(json.dumps({"id": name}) + "\n" for name in names))
+        job: list[str | Path] = [binary, "run", pipeline, listing, "--output", out]
         start = time.perf_counter()
         if subprocess.run([*job, "--rejects", rejects, "-q"], check=False).returncode not in (0, 3):
             sys.exit("the run failed")
