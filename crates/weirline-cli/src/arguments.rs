@@ -1,9 +1,11 @@
 //! The commands and their arguments. The doc comments are the text of `--help`.
 
 use std::env;
+use std::num::NonZero;
 use std::path::PathBuf;
 
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
+use weirline_documents::run::{Delimiter, Encoding, InputFormat, OutputFormat, ReadSettings};
 
 const EXIT_STATUS: &str = "Exit status: 0 all well, 1 could not run or finish, 2 wrong usage, \
                            3 finished with rejects.";
@@ -47,9 +49,9 @@ pub(crate) fn ask_for_json() -> bool {
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
-    /// Run a pipeline over JSON Lines, on all cores and in input order
+    /// Run a pipeline over files of documents, on all cores and in input order
     #[command(after_help = EXIT_STATUS)]
-    Run(RunArguments),
+    Run(Box<RunArguments>),
     /// List the stages, or describe one with its parameters and an example
     Stages {
         /// The stage to describe
@@ -71,7 +73,7 @@ pub(crate) enum Command {
 pub(crate) struct RunArguments {
     /// The pipeline file (YAML)
     pub pipeline: PathBuf,
-    /// JSON Lines or rejects files; - is standard input [default: the pipeline's inputs, or -]
+    /// JSON Lines, JSON, CSV, XLSX or rejects files, folders or globs; - is standard input [default: the pipeline's inputs, or -]
     #[arg(value_name = "INPUT")]
     pub inputs: Vec<PathBuf>,
     /// Where documents go; - is standard output [default: the pipeline's outputs, or -]
@@ -80,4 +82,61 @@ pub(crate) struct RunArguments {
     /// A new file for rejected documents [default: a free name, given in the summary]
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
+    /// jsonl, csv or tsv, for --output or else standard output [default: by the extension]
+    #[arg(long, value_name = "FORMAT")]
+    pub output_format: Option<OutputFormat>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Reading inputs")]
+pub(crate) struct Reading {
+    /// jsonl, json, csv, tsv, xlsx or files [default: by the extension]
+    #[arg(long)]
+    format: Option<InputFormat>,
+    /// What separates cells: a character, or tab [default: what the header shows]
+    #[arg(long, value_name = "CHARACTER")]
+    delimiter: Option<Delimiter>,
+    /// The encoding of text with no byte order mark, such as windows-1252 [default: UTF-8]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<Encoding>,
+    /// The line or row of the header, or 0 for none [default: the first below any title]
+    #[arg(long, value_name = "NUMBER")]
+    header_row: Option<u64>,
+    /// Take quotes in CSV for ordinary characters
+    #[arg(long)]
+    no_quoting: bool,
+    /// The sheet of a workbook, by name or number [default: the only one with data]
+    #[arg(long, value_name = "NAME")]
+    sheet: Option<String>,
+    /// Also read the hidden files of a folder
+    #[arg(long)]
+    hidden: bool,
+    /// Also follow links that lead out of a folder
+    #[arg(long)]
+    follow_links: bool,
+    /// How many times its size a compressed file may swell to [default: 500]
+    #[arg(long, value_name = "TIMES")]
+    max_expansion: Option<NonZero<u64>>,
+    /// Where the files of a rejects file are [default: where they were, if a run of yours wrote it]
+    #[arg(long, value_name = "FOLDER")]
+    reattach: Option<PathBuf>,
+}
+
+impl From<Reading> for ReadSettings {
+    fn from(reading: Reading) -> Self {
+        Self {
+            format: reading.format,
+            delimiter: reading.delimiter,
+            encoding: reading.encoding,
+            header_row: reading.header_row,
+            no_quoting: reading.no_quoting,
+            sheet: reading.sheet,
+            hidden: reading.hidden,
+            follow_links: reading.follow_links,
+            max_expansion: reading.max_expansion,
+            reattach: reading.reattach,
+        }
+    }
 }

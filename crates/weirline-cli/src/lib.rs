@@ -63,7 +63,7 @@ pub fn main(registry: &Registry) -> ExitCode {
             reference::stages(name.as_deref(), markdown, registry)
         }
         Command::Schema => reference::schema(registry),
-        Command::Run(arguments) => run::run(arguments, reporting, registry),
+        Command::Run(arguments) => run::run(*arguments, reporting, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)

@@ -56,12 +56,18 @@ pub(crate) fn run(
 
 fn job(file: PipelineFile, arguments: RunArguments) -> Result<Job, RunError> {
     let mut job = Job::new(file, arguments.pipeline);
-    if !arguments.inputs.is_empty() {
-        let inputs = arguments.inputs.into_iter().map(InputSpec::for_path);
-        job = job.with_inputs(inputs.collect::<Result<_, _>>()?);
-    }
-    if let Some(path) = arguments.output {
-        job = job.with_output(OutputSpec::for_path(path)?);
+    let inputs = match arguments.inputs.is_empty() {
+        true => job.inputs().to_vec(),
+        false => arguments.inputs.into_iter().map(InputSpec::for_path).collect(),
+    };
+    let settings = arguments.reading.into();
+    job = job.with_inputs(inputs.into_iter().map(|input| input.with_settings(&settings)).collect());
+    match (arguments.output, arguments.output_format) {
+        (path, Some(format)) => {
+            job = job.with_output(OutputSpec::new(path.unwrap_or("-".into()), format))
+        }
+        (Some(path), None) => job = job.with_output(OutputSpec::for_path(path)?),
+        (None, None) => {}
     }
     if let Some(path) = arguments.rejects {
         job = job.with_rejects(path);

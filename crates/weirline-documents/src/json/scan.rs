@@ -52,7 +52,7 @@ impl ParseError {
 impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (what, hint) = match self.problem {
-            Problem::NotUtf8 => ("not valid UTF-8", "save the file as UTF-8"),
+            Problem::NotUtf8 => ("not valid UTF-8", "save the file as UTF-8, or set `encoding`"),
             Problem::NotAnObject => ("expected a JSON object", "each line must be one `{...}`"),
             Problem::List => (
                 "expected a JSON object, found a list",

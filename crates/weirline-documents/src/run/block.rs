@@ -4,13 +4,17 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::MAX_LINE_BYTES;
 use super::fates::{Fates, Origin};
-use super::reject::{self, Place, Reject};
-use crate::{Document, DocumentPipeline};
+use super::input::csv::Header;
+use super::input::file::Found;
+use super::reject::{Place, Reject};
+use super::{ReadSettings, record};
+use crate::DocumentPipeline;
 
 /// Large enough to make locks and system calls rare, small enough to stay in a core's cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
+/// A tiny record can become a long document or reject, so a block's records are limited too.
+pub(super) const BLOCK_RECORDS: usize = 2048;
 
 /// Records from one input, not yet parsed. It is reused once they are processed.
 #[derive(Default)]
@@ -20,10 +24,23 @@ pub(super) struct Block {
     /// Holds the records, and stale bytes after them.
     pub buffer: Vec<u8>,
     pub records: Vec<Record>,
+    pub syntax: Syntax,
+    /// In place of records, in a block from a folder.
+    pub files: Vec<Found>,
     /// A line too long for memory. It follows the records.
     pub overlong: Option<Overlong>,
     /// How many bytes of the input this block stands for.
     pub input_bytes: u64,
+}
+
+/// How the records of a block are written.
+#[derive(Default)]
+pub(super) enum Syntax {
+    /// With the settings for those that are rejects.
+    Lines(Arc<ReadSettings>),
+    #[default]
+    Json,
+    Rows(Arc<Header>),
 }
 
 pub(super) struct Record {
@@ -41,43 +58,29 @@ pub(super) struct Overlong {
 }
 
 impl Block {
+    /// What it counts for against the limit on input in flight. Files stay on disk, so that large
+    /// ones do not keep the other cores waiting.
+    pub fn held_bytes(&self) -> u64 {
+        if self.files.is_empty() { self.input_bytes } else { 0 }
+    }
+
     /// Runs each record through the pipeline. `fates` must be empty.
     pub fn process(&mut self, pipeline: &DocumentPipeline, fates: &mut Fates) {
-        let documents = self.records.drain(..).map(|Record { line, range }| {
-            let origin =
-                Origin { file: (*self.file).into(), line, original: self.buffer[range].into() };
-            read(origin)
+        fates.held_bytes = self.held_bytes();
+        let mut room = Vec::new();
+        let records = self.records.drain(..).map(|Record { line, range }| {
+            let (file, original) = ((*self.file).into(), self.buffer[range].into());
+            record::decode(Origin { file, line, original, form: None }, &self.syntax, &mut room)
         });
+        let documents = records.chain(self.files.drain(..).map(record::decode_file));
         pipeline.process_all(documents, |origin, fate| fates.note(&origin, fate));
         if let Some(overlong) = self.overlong.take() {
             fates.count_reject(&Reject::overlong(overlong.place()));
             fates.overlong = Some(overlong);
         }
         fates.input_bytes = self.input_bytes;
-        release_if_swollen(&mut self.buffer, self.input_bytes);
+        release_if_swollen(&mut self.buffer, fates.held_bytes);
     }
-}
-
-/// The document that a line holds. A reject holds the one that it was made of.
-#[inline]
-fn read(mut origin: Origin<'_>) -> (Origin<'_>, Result<Document, String>) {
-    if reject::is_reject(&origin.original) {
-        match reject::read(&origin.original) {
-            Ok(earlier) => {
-                origin = Origin {
-                    file: earlier.file.into(),
-                    line: earlier.line,
-                    original: earlier.original.into(),
-                };
-            }
-            Err(cause) => return (origin, Err(cause)),
-        }
-    }
-    let document = match origin.original.len() > MAX_LINE_BYTES {
-        true => Err(Reject::overlong(origin.place()).cause.to_owned()),
-        false => Document::parse(&origin.original).map_err(|error| error.to_string()),
-    };
-    (origin, document)
 }
 
 impl Overlong {

@@ -36,6 +36,9 @@ pub(super) trait Source: Send + 'static {
 /// Where their fates go. It is called for one block at a time, in the order of the source.
 pub(super) trait Destination: Send + 'static {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError>;
+
+    /// Called once all has been settled, unless the source failed.
+    fn finish(&mut self) -> Result<(), RunError>;
 }
 
 type Ending = Result<(), RunError>;
@@ -222,12 +225,13 @@ impl<S: Source, D: Destination> Driver<S, D> {
         if let Ok(true) = filled {
             let number = flow.blocks_read;
             flow.blocks_read += 1;
-            flow.bytes_in_flight += block.input_bytes;
+            flow.bytes_in_flight += block.held_bytes();
             return Some((number, block, flow.spare_fates.pop().unwrap_or_default()));
         }
         *source = None;
         flow.source_ending = Some(filled.map(drop));
-        self.end_if_drained(&mut flow);
+        drop(source);
+        self.end_if_drained(flow);
         None
     }
 
@@ -246,25 +250,28 @@ impl<S: Source, D: Destination> Driver<S, D> {
             if let Some(destination) = lock(&self.destination).as_mut() {
                 destination.settle(&mut fates)?;
             }
-            let (counts, input_bytes) = (fates.counts, fates.input_bytes);
+            let Fates { counts, input_bytes, held_bytes, .. } = fates;
             let spare = fates.recycled();
 
             flow = lock(&self.flow);
             flow.blocks_settled += 1;
-            flow.bytes_in_flight -= input_bytes;
+            flow.bytes_in_flight -= held_bytes;
             flow.settled.counts += counts;
             flow.settled.input_bytes += input_bytes;
             flow.spare_fates.push(spare);
             self.room.notify_one();
-            self.end_if_drained(&mut flow);
+            self.end_if_drained(flow);
+            flow = lock(&self.flow);
         }
     }
 
-    fn end_if_drained(&self, flow: &mut Flow) {
+    fn end_if_drained(&self, mut flow: MutexGuard<'_, Flow>) {
         if flow.blocks_in_flight() == 0
             && let Some(ending) = flow.source_ending.take()
         {
-            self.stopper.end(ending);
+            drop(flow);
+            let finish = |()| lock(&self.destination).as_mut().map_or(Ok(()), D::finish);
+            self.stopper.end(ending.and_then(finish));
         }
     }
 }

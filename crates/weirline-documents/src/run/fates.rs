@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::Counts;
 use super::block::{Overlong, release_if_swollen};
-use super::reject::{Place, Reject};
+use super::reject::{Form, Place, Reject};
 use crate::{Fate, Processed};
 
 /// What became of a block's documents, ready to be written.
@@ -18,6 +18,7 @@ pub(super) struct Fates {
     pub first_reject: Option<String>,
     pub counts: Counts,
     pub input_bytes: u64,
+    pub held_bytes: u64,
 }
 
 /// A record as it was first read, for its reject.
@@ -25,6 +26,8 @@ pub(super) struct Origin<'a> {
     pub file: Cow<'a, str>,
     pub line: u64,
     pub original: Cow<'a, [u8]>,
+    /// None for a line of JSON Lines.
+    pub form: Option<Form<'a>>,
 }
 
 impl Origin<'_> {
@@ -48,10 +51,10 @@ impl Fates {
                 self.counts.discarded += 1;
             }
             Ok(Fate::Rejected { stage, cause }) => {
-                self.reject(Reject { place, stage: Some(stage), cause }, &origin.original);
+                self.reject(Reject { place, stage: Some(stage), cause }, origin);
             }
             Ok(Fate::Split(children)) => self.note_children(origin, children),
-            Err(cause) => self.reject(Reject { place, stage: None, cause }, &origin.original),
+            Err(cause) => self.reject(Reject { place, stage: None, cause }, origin),
         }
     }
 
@@ -62,10 +65,8 @@ impl Fates {
             if let Fate::Rejected { stage, cause } = child {
                 counts.children_rejected += children.len() as u64;
                 let cause = &format!("child {} of {}: {cause}", number + 1, children.len());
-                return self.reject(
-                    Reject { place: origin.place(), stage: Some(stage), cause },
-                    &origin.original,
-                );
+                return self
+                    .reject(Reject { place: origin.place(), stage: Some(stage), cause }, origin);
             }
         }
         let kept = children.iter().filter(|child| matches!(child, Fate::Kept(_))).count();
@@ -85,9 +86,11 @@ impl Fates {
         self.kept.push(b'\n');
     }
 
-    fn reject(&mut self, reject: Reject<'_>, original: &[u8]) {
+    fn reject(&mut self, reject: Reject<'_>, origin: &Origin<'_>) {
         self.count_reject(&reject);
-        reject.write(original, &mut self.rejects).expect("writing to memory cannot fail");
+        reject
+            .write(&origin.original, origin.form.as_ref(), &mut self.rejects)
+            .expect("writing to memory cannot fail");
     }
 
     pub fn count_reject(&mut self, reject: &Reject<'_>) {

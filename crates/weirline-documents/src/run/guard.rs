@@ -7,7 +7,7 @@ use std::path::Path;
 use same_file::Handle;
 
 use super::output::Target;
-use super::{InputSpec, RunError, reject};
+use super::{InputSpec, RunError, reject, spec};
 
 /// Something that the run will write to.
 pub(super) struct Written<'a> {
@@ -52,8 +52,13 @@ impl<'a> Written<'a> {
         let stem = input.file_stem().map(Path::new).unwrap_or(input);
         let is_rejects =
             stem.extension().is_some_and(|it| it.as_encoded_bytes().starts_with(b"rejects"));
-        let beside =
-            input.with_file_name(stem).with_extension(path.extension().unwrap_or_default());
+        let mut beside = input.with_file_name(stem);
+        if spec::extensions(path).1.is_some() {
+            beside.set_extension(path.with_extension("").extension().unwrap_or_default());
+            beside.add_extension(path.extension().unwrap_or_default());
+        } else {
+            beside.set_extension(path.extension().unwrap_or_default());
+        }
         is_rejects
             && existing.as_file().metadata().is_ok_and(|it| it.len() > 0)
             && regular_file(Some(&beside), Handle::stdin).as_ref() == Some(existing)

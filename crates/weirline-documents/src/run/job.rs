@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::driver::{Control, Driver};
 use super::guard::{self, Written};
-use super::input::Inputs;
+use super::input::{Inputs, OwnFiles};
 use super::output::{Files, Output, RejectsFile, Target};
 use super::{Counts, InputSpec, OutputSpec, RunError, Stopper, Summary, Unfinished, spec};
 use crate::PipelineFile;
@@ -19,7 +19,7 @@ use crate::PipelineFile;
 ///
 /// let path = std::path::Path::new("pipeline.yaml");
 /// let summary = Job::new(PipelineFile::load(path, &Registry::standard())?, path)
-///     .with_inputs(vec![InputSpec::for_path("in.jsonl".into())?])
+///     .with_inputs(vec![InputSpec::for_path("in.jsonl".into())])
 ///     .with_output(OutputSpec::for_path("out.jsonl".into())?)
 ///     .run(|_progress| {})?;
 /// println!("{summary}");
@@ -109,16 +109,21 @@ impl Job {
 
     fn run_unredacted(&self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
         let started = Instant::now();
-        let inputs = Inputs::new(&self.inputs, &self.file)?;
+        let mut inputs = Inputs::new(&self.inputs, Arc::clone(&self.file))?;
         let total_bytes = inputs.total_bytes;
         let (targets, rejects) = self.plan_writes()?;
+        let named_rejects =
+            self.rejects.as_deref().and_then(|it| Target::resolve(spec::file(it)).ok());
+        let files = targets.iter().chain(&named_rejects).filter_map(|it| Some(it.path()?.into()));
+        inputs.own_files =
+            Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem() });
 
         let (mut outputs, mut replacements) = (Vec::new(), Vec::new());
         for (spec, target) in self.outputs.iter().zip(&targets) {
             let name = spec.name();
             let (writer, replacement) = target.open().map_err(RunError::io("write", &name))?;
             replacements.extend(replacement.map(|replacement| (name.clone(), replacement)));
-            outputs.push(Output { name, writer });
+            outputs.push(Output::new(spec, target, writer).map_err(RunError::io("write", name))?);
         }
 
         let files = Files { outputs, rejects, first_reject: None };

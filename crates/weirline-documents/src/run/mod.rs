@@ -12,6 +12,7 @@ mod guard;
 mod input;
 mod job;
 mod output;
+mod record;
 mod reject;
 mod spec;
 mod summary;
@@ -19,8 +20,13 @@ mod summary;
 pub use driver::Stopper;
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
-pub use spec::{InputSpec, OutputSpec};
+pub use spec::{
+    Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
+};
 pub use summary::{Counts, Summary};
 
 /// The most bytes that one line of input may hold. A longer line is rejected, and kept whole.
 pub const MAX_LINE_BYTES: usize = 128 << 20;
+
+/// The most columns of a table that is read or written: as many as a spreadsheet has.
+const MAX_COLUMNS: usize = 16_384;

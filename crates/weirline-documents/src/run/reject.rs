@@ -1,14 +1,18 @@
 //! One line of a rejects file: how it is written, and how it is read to be run again.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Read, Write};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use base64::write::EncoderWriter;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::MAX_LINE_BYTES;
+use super::fates::Origin;
+use super::input::csv::Header;
+use super::input::file::FileOrigin;
 
 /// How every reject starts, so that it is known in any file or stream. The value is a version.
 pub(super) const MARK: &[u8] = br#"{"weirline_reject":"#;
@@ -30,6 +34,15 @@ pub(super) struct Place<'a> {
     pub line: u64,
 }
 
+/// What a record is, if not a line of JSON Lines, and what it takes to read it again.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Form<'a> {
+    Json,
+    Csv(Cow<'a, Header>),
+    File(Box<FileOrigin>),
+}
+
 /// Where and why a document was rejected.
 pub(super) struct Reject<'a> {
     pub place: Place<'a>,
@@ -46,19 +59,37 @@ impl<'a> Reject<'a> {
     }
 
     /// Writes the whole line, with the original as text where it is text.
-    pub fn write(&self, original: &[u8], out: &mut impl Write) -> io::Result<()> {
-        let Ok(text) = str::from_utf8(original) else {
-            return self.write_streamed(original, out);
-        };
+    pub fn write(
+        &self,
+        original: &[u8],
+        form: Option<&Form<'_>>,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         self.write_head(out)?;
+        if let Some(form) = form {
+            out.write_all(br#","read_as":"#)?;
+            match form {
+                Form::File(file) => {
+                    serde_json::to_writer(&mut *out, &Form::File(file.sealed().into()))?
+                }
+                form => serde_json::to_writer(&mut *out, form)?,
+            }
+        }
+        let Ok(text) = str::from_utf8(original) else {
+            return Self::write_base64(original, out);
+        };
         out.write_all(br#","original":"#)?;
         serde_json::to_writer(&mut *out, text)?;
         out.write_all(b"}\n")
     }
 
     /// Writes the whole line for an original of any bytes and any size.
-    pub fn write_streamed(&self, mut original: impl Read, out: &mut impl Write) -> io::Result<()> {
+    pub fn write_streamed(&self, original: impl Read, out: &mut impl Write) -> io::Result<()> {
         self.write_head(out)?;
+        Self::write_base64(original, out)
+    }
+
+    fn write_base64(mut original: impl Read, out: &mut impl Write) -> io::Result<()> {
         out.write_all(br#","original_base64":""#)?;
         let mut encoder = EncoderWriter::new(out, &BASE64);
         io::copy(&mut original, &mut encoder)?;
@@ -87,19 +118,12 @@ impl fmt::Display for Reject<'_> {
     }
 }
 
-/// A document that an earlier run rejected.
-pub(super) struct Earlier {
-    pub file: String,
-    pub line: u64,
-    pub original: Vec<u8>,
-}
-
 /// Takes the original out of a reject. The error is the cause for rejecting the line itself.
-pub(super) fn read(line: &[u8]) -> Result<Earlier, String> {
+pub(super) fn read(line: &[u8]) -> Result<Origin<'static>, String> {
     let damaged = |why| format!("this line of a rejects file is damaged: {why}");
     let mut earlier = unwrap(line).map_err(damaged)?;
     // A damaged reject was itself rejected, and may since have been mended.
-    while is_reject(&earlier.original) {
+    while earlier.form.is_none() && is_reject(&earlier.original) {
         match unwrap(&earlier.original) {
             Ok(inner) => earlier = inner,
             Err(why) => return Err(damaged(why)),
@@ -108,11 +132,12 @@ pub(super) fn read(line: &[u8]) -> Result<Earlier, String> {
     Ok(earlier)
 }
 
-fn unwrap(line: &[u8]) -> Result<Earlier, String> {
+fn unwrap(line: &[u8]) -> Result<Origin<'static>, String> {
     #[derive(Deserialize)]
     struct Stored {
         file: String,
         line: u64,
+        read_as: Option<Form<'static>>,
         original: Option<String>,
         original_base64: Option<String>,
     }
@@ -123,8 +148,13 @@ fn unwrap(line: &[u8]) -> Result<Earlier, String> {
         (None, Some(coded)) => BASE64.decode(coded).map_err(|error| error.to_string())?,
         _ => return Err("it needs either `original` or `original_base64`".into()),
     };
-    if original.contains(&b'\n') {
+    if stored.read_as.is_none() && original.contains(&b'\n') {
         return Err("its original must be on one line".into());
     }
-    Ok(Earlier { file: stored.file, line: stored.line, original })
+    Ok(Origin {
+        file: stored.file.into(),
+        line: stored.line,
+        original: original.into(),
+        form: stored.read_as,
+    })
 }

@@ -1,34 +1,93 @@
 //! The inputs of a run, read one after another.
 
+pub(super) mod bytes;
+pub(super) mod csv;
+pub(super) mod file;
+mod folder;
+pub(super) mod json;
 mod jsonl;
-mod other_format;
+mod layout;
+mod marks;
+mod own_files;
+mod seal;
+mod window;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
+use std::sync::Arc;
+
+pub(super) use own_files::OwnFiles;
+use window::Window;
 
 use super::block::Block;
 use super::driver::Source;
-use super::{InputSpec, RunError};
+use super::{InputFormat, InputSpec, RunError, spec};
 use crate::PipelineFile;
 
 /// Opens each input only when its turn comes, as there may be more than a process can hold open.
 pub(super) struct Inputs {
-    /// Each with the name that rejects give it.
-    waiting: std::vec::IntoIter<(InputSpec, String)>,
+    waiting: std::vec::IntoIter<(InputSpec, InputFormat)>,
     current: Option<Box<dyn Source>>,
-    /// Unknown if one of them is a stream.
+    file: Arc<PipelineFile>,
+    pub own_files: Arc<OwnFiles>,
+    /// Unknown if one of them is a stream, a folder or compressed.
     pub total_bytes: Option<u64>,
 }
 
 impl Inputs {
     /// Fails at once for an input that is not there, rather than after those before it.
-    pub fn new(specs: &[InputSpec], file: &PipelineFile) -> Result<Self, RunError> {
-        let mut total_bytes = Some(0);
+    pub fn new(specs: &[InputSpec], file: Arc<PipelineFile>) -> Result<Self, RunError> {
+        let (mut total_bytes, mut waiting) = (Some(0), Vec::new());
         for spec in specs {
-            total_bytes = total_bytes.zip(size(spec)?).map(|(total, size)| total + size);
+            let format = spec.format()?;
+            total_bytes = total_bytes.zip(size(spec, format)?).map(|(total, size)| total + size);
+            waiting.push((spec.clone(), format));
         }
-        let named = specs.iter().map(|spec| (spec.clone(), file.redact(&spec.name())));
-        Ok(Self { waiting: Vec::from_iter(named).into_iter(), current: None, total_bytes })
+        let (waiting, own_files) = (waiting.into_iter(), Arc::default());
+        Ok(Self { waiting, current: None, file, own_files, total_bytes })
+    }
+
+    fn open(&self, spec: &InputSpec, format: InputFormat) -> Result<Box<dyn Source>, RunError> {
+        let (name, settings) = (Arc::from(self.file.redact(&spec.name())), &spec.settings);
+        let failed = |error| RunError::io("read", spec.name())(error);
+        let text = || {
+            let bytes: bytes::Bytes = match spec.file() {
+                Some(path) => Box::new(File::open(path)?),
+                None => Box::new(io::stdin()),
+            };
+            Ok(Window::new(Arc::clone(&name), bytes::text(bytes, settings)?))
+        };
+        Ok(match format {
+            InputFormat::Jsonl | InputFormat::Json => {
+                let mut window = text().map_err(failed)?;
+                match layout::is_lines(&mut window, format == InputFormat::Json)? {
+                    true => Box::new(jsonl::Reader::new(window, settings)),
+                    false => Box::new(json::Reader::new(window)),
+                }
+            }
+            InputFormat::Csv | InputFormat::Tsv => {
+                let kind = if format == InputFormat::Csv { csv::Kind::Csv } else { csv::Kind::Tsv };
+                Box::new(csv::Reader::open(text().map_err(failed)?, kind, settings)?)
+            }
+            #[cfg(feature = "xlsx")]
+            InputFormat::Xlsx => {
+                let rows = File::open(&spec.path).and_then(|file| xlsx::open(file, settings));
+                let window = Window::new(Arc::clone(&name), rows.map_err(failed)?);
+                Box::new(csv::Reader::open(window, csv::Kind::Sheet, settings)?)
+            }
+            #[cfg(not(feature = "xlsx"))]
+            InputFormat::Xlsx => {
+                return Err(RunError::Refused(format!(
+                    "{name} needs a build with the feature `xlsx`"
+                )));
+            }
+            InputFormat::Files => {
+                let redact = |text: &str| self.file.redact(text);
+                Box::new(folder::Reader::open(spec, redact, Arc::clone(&self.own_files))?)
+            }
+        })
     }
 }
 
@@ -40,31 +99,28 @@ impl Source for Inputs {
             {
                 return Ok(true);
             }
-            let Some((spec, name)) = self.waiting.next() else { return Ok(false) };
-            self.current = Some(open(&spec, name)?);
+            let Some((spec, format)) = self.waiting.next() else { return Ok(false) };
+            self.current = Some(self.open(&spec, format)?);
         }
     }
 }
 
-fn size(spec: &InputSpec) -> Result<Option<u64>, RunError> {
-    let Some(path) = spec.file() else { return Ok(None) };
-    let metadata = fs::metadata(path).map_err(RunError::io("read", path.display()))?;
-    if metadata.is_dir() {
-        return Err(RunError::Refused(format!(
-            "{} is a folder; name the files in it, as in {}",
-            path.display(),
-            path.join("*.jsonl").display()
-        )));
-    }
-    Ok(metadata.is_file().then_some(metadata.len()))
-}
-
-fn open(spec: &InputSpec, name: String) -> Result<Box<dyn Source>, RunError> {
-    let bytes: Box<dyn Read + Send> = match spec.file() {
-        Some(path) => Box::new(File::open(path).map_err(RunError::io("read", path.display()))?),
-        None => Box::new(io::stdin()),
+fn size(spec: &InputSpec, format: InputFormat) -> Result<Option<u64>, RunError> {
+    let refuse = |why| Err(RunError::Refused(format!("{} {why}", spec.name())));
+    let is_text = !matches!(format, InputFormat::Files | InputFormat::Xlsx);
+    let path = match spec.file() {
+        None if is_text => return Ok(None),
+        None => return refuse("cannot be read in this format; save it to a file, and name that"),
+        Some(_) if format == InputFormat::Files && spec.is_glob() => return Ok(None),
+        Some(path) => path,
     };
-    match spec {
-        InputSpec::Jsonl { .. } => Ok(Box::new(jsonl::Reader::open(name, bytes)?)),
+    if spec.is_glob() || (path.is_dir() && format != InputFormat::Files) {
+        return refuse(
+            "is a folder or a glob, which gives one document a file; to read what the files hold, \
+             name each, as a shell does with a glob that has no quotes",
+        );
     }
+    let metadata = fs::metadata(path).map_err(RunError::io("read", path.display()))?;
+    let is_read_as_it_is = format != InputFormat::Xlsx && spec::extensions(path).1.is_none();
+    Ok((metadata.is_file() && is_read_as_it_is).then_some(metadata.len()))
 }

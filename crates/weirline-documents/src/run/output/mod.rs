@@ -1,23 +1,20 @@
 //! The destination of a run: its outputs and its rejects file.
 
+mod csv;
 mod rejects;
 mod reserving;
 mod target;
+mod writer;
 
-use std::io::{self, Write};
+use std::io;
 
 pub(super) use rejects::RejectsFile;
 pub(super) use target::Target;
+pub(super) use writer::Output;
 
 use super::RunError;
 use super::driver::Destination;
 use super::fates::Fates;
-
-/// An open JSON Lines output. It has no buffer, so each block goes out as soon as it is ready.
-pub(super) struct Output {
-    pub name: String,
-    pub writer: Box<dyn Write + Send>,
-}
 
 pub(super) struct Files {
     pub outputs: Vec<Output>,
@@ -31,16 +28,25 @@ impl Destination for Files {
             self.rejects.append(&fates.rejects, fates.overlong.take())?;
             self.first_reject = self.first_reject.take().or(fates.first_reject.take());
         }
-        // With several outputs a closed pipe costs the others their documents, which must be said.
         let is_alone = self.outputs.len() == 1;
-        for Output { name, writer } in &mut self.outputs {
-            match writer.write_all(&fates.kept).and_then(|()| writer.flush()) {
-                Err(error) if is_alone && error.kind() == io::ErrorKind::BrokenPipe => {
-                    return Err(RunError::OutputClosed);
-                }
-                result => result.map_err(RunError::io("write", name))?,
-            }
-        }
-        Ok(())
+        self.outputs.iter_mut().try_for_each(|output| {
+            output.write(&fates.kept).map_err(|error| failure(error, &output.name, is_alone))
+        })
+    }
+
+    fn finish(&mut self) -> Result<(), RunError> {
+        let is_alone = self.outputs.len() == 1;
+        self.outputs.drain(..).try_for_each(|output| {
+            let name = output.name.clone();
+            output.finish().map_err(|error| failure(error, &name, is_alone))
+        })
+    }
+}
+
+/// With several outputs a closed pipe costs the others their documents, which must be said.
+fn failure(error: io::Error, name: &str, is_alone: bool) -> RunError {
+    match error.kind() {
+        io::ErrorKind::BrokenPipe if is_alone => RunError::OutputClosed,
+        _ => RunError::io("write", name)(error),
     }
 }

@@ -5,9 +5,9 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use super::Target;
-use crate::run::RunError;
 use crate::run::block::Overlong;
 use crate::run::reject::Reject;
+use crate::run::{RunError, spec};
 
 pub(in crate::run) struct RejectsFile {
     naming: Naming,
@@ -37,6 +37,13 @@ impl RejectsFile {
     pub fn beside(beside: PathBuf, shown: PathBuf, outputs: Vec<Target>) -> Self {
         let naming = Naming::Free { beside, shown, outputs };
         Self { naming, path: PathBuf::new(), name: String::new(), writer: None }
+    }
+
+    /// What its default names start with, by its absolute path, unless it has been given a name.
+    pub fn default_stem(&self) -> Option<PathBuf> {
+        let Naming::Free { beside, .. } = &self.naming else { return None };
+        let stem = std::path::absolute(numbered(beside, 1).with_extension("")).ok()?;
+        Some(stem.parent()?.canonicalize().ok()?.join(stem.file_name()?))
     }
 
     /// Its path and its name for messages, if it was needed.
@@ -99,6 +106,10 @@ impl RejectsFile {
 }
 
 fn numbered(beside: &Path, number: u32) -> PathBuf {
+    let beside = match spec::extensions(beside) {
+        (_, Some(_)) => &beside.with_extension(""),
+        (_, None) => beside,
+    };
     match number {
         1 => beside.with_extension("rejects.jsonl"),
         _ => beside.with_extension(format!("rejects-{number}.jsonl")),

@@ -1,0 +1,329 @@
+//! What to read, and how.
+
+use std::borrow::Cow;
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, Serialize, de};
+
+use super::{Item, STANDARD_STREAM, extensions, file, item_schema, unsupported};
+use crate::run::RunError;
+
+/// Where documents come from.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct InputSpec {
+    pub(in crate::run) path: PathBuf,
+    pub(in crate::run) settings: ReadSettings,
+}
+
+/// How an input is read. What is left unset follows from the input itself.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct ReadSettings {
+    /// The format, in place of the one that the path names.
+    pub format: Option<InputFormat>,
+    /// What separates the cells of CSV.
+    pub delimiter: Option<Delimiter>,
+    /// The encoding of text that has no byte order mark.
+    pub encoding: Option<Encoding>,
+    /// The line or row that holds the header, from 1. With 0 there is none.
+    pub header_row: Option<u64>,
+    /// Whether quotes in CSV are ordinary characters.
+    pub no_quoting: bool,
+    /// The sheet of a workbook, by name or by its number from 1.
+    pub sheet: Option<String>,
+    /// Whether a folder's hidden files are read too.
+    pub hidden: bool,
+    /// Whether links that lead out of a folder are followed.
+    pub follow_links: bool,
+    /// How many times its size a compressed file may swell to.
+    pub max_expansion: Option<NonZero<u64>>,
+    /// The folder that holds the files that a rejects file names.
+    pub reattach: Option<PathBuf>,
+}
+
+/// The format of an input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum InputFormat {
+    /// One object a line.
+    Jsonl,
+    /// An array of objects, one object or a series of them.
+    Json,
+    /// Rows of cells, with any of the usual delimiters.
+    Csv,
+    /// Rows of cells that tabs separate.
+    Tsv,
+    /// A sheet of an Excel workbook.
+    Xlsx,
+    /// One document for each file, with the file attached.
+    Files,
+}
+
+impl FromStr for InputFormat {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        Ok(match name {
+            "jsonl" => Self::Jsonl,
+            "json" => Self::Json,
+            "csv" => Self::Csv,
+            "tsv" => Self::Tsv,
+            "xlsx" => Self::Xlsx,
+            "files" => Self::Files,
+            _ => return Err("expected jsonl, json, csv, tsv, xlsx or files".into()),
+        })
+    }
+}
+
+/// What separates cells: one ASCII character, or `tab`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "String", into = "String")]
+pub struct Delimiter(pub(in crate::run) u8);
+
+impl FromStr for Delimiter {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.as_bytes() {
+            b"tab" | b"\\t" => Ok(Self(b'\t')),
+            &[byte] if !b"\"\r\n".contains(&byte) => Ok(Self(byte)),
+            _ => Err("a delimiter is `tab`, or one ASCII character that is no quote or line end"),
+        }
+    }
+}
+
+impl TryFrom<String> for Delimiter {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text.parse()
+    }
+}
+
+impl From<Delimiter> for String {
+    fn from(Delimiter(byte): Delimiter) -> Self {
+        if byte == b'\t' { "tab".into() } else { char::from(byte).into() }
+    }
+}
+
+/// An encoding of text, by its name on the web, such as `windows-1252` or `utf-16le`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Encoding(#[schemars(with = "String")] pub(in crate::run) &'static encoding_rs::Encoding);
+
+impl FromStr for Encoding {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        encoding_rs::Encoding::for_label_no_replacement(name.as_bytes())
+            .map(Self)
+            .ok_or("unknown encoding; try a name such as windows-1252, utf-16le or shift_jis")
+    }
+}
+
+impl TryFrom<String> for Encoding {
+    type Error = &'static str;
+
+    fn try_from(name: String) -> Result<Self, Self::Error> {
+        name.parse()
+    }
+}
+
+impl InputSpec {
+    /// The input for a file, folder or glob, in the format that its name gives. `-` is standard input.
+    pub fn for_path(path: PathBuf) -> Self {
+        Self { path, settings: ReadSettings::default() }
+    }
+
+    /// The same input, with all that `settings` sets in place of its own.
+    #[must_use]
+    pub fn with_settings(self, settings: &ReadSettings) -> Self {
+        let (new, old) = (settings.clone(), self.settings);
+        let settings = ReadSettings {
+            format: new.format.or(old.format),
+            delimiter: new.delimiter.or(old.delimiter),
+            encoding: new.encoding.or(old.encoding),
+            header_row: new.header_row.or(old.header_row),
+            no_quoting: new.no_quoting || old.no_quoting,
+            sheet: new.sheet.or(old.sheet),
+            hidden: new.hidden || old.hidden,
+            follow_links: new.follow_links || old.follow_links,
+            max_expansion: new.max_expansion.or(old.max_expansion),
+            reattach: new.reattach.or(old.reattach),
+        };
+        Self { path: self.path, settings }
+    }
+
+    /// Whether this is standard input.
+    pub fn is_standard(&self) -> bool {
+        self.file().is_none()
+    }
+
+    pub(in crate::run) fn standard() -> Self {
+        Self::for_path(STANDARD_STREAM.into())
+    }
+
+    pub(in crate::run) fn file(&self) -> Option<&Path> {
+        file(&self.path)
+    }
+
+    pub(in crate::run) fn name(&self) -> String {
+        self.file().map_or_else(|| "standard input".into(), |path| path.display().to_string())
+    }
+
+    /// Whether the path is a pattern. A file that really has such a name is that file.
+    pub(in crate::run) fn is_glob(&self) -> bool {
+        self.path.to_string_lossy().contains(['*', '?', '[', '{']) && !self.path.exists()
+    }
+
+    pub(in crate::run) fn format(&self) -> Result<InputFormat, RunError> {
+        if let Some(format) = self.settings.format {
+            return Ok(format);
+        }
+        if self.file().is_some_and(Path::is_dir) || self.is_glob() {
+            return Ok(InputFormat::Files);
+        }
+        let (extension, compression) = extensions(&self.path);
+        Ok(match extension.as_str() {
+            "jsonl" | "ndjson" => InputFormat::Jsonl,
+            "json" => InputFormat::Json,
+            "csv" => InputFormat::Csv,
+            "tsv" | "tab" => InputFormat::Tsv,
+            "xlsx" | "xlsm" if compression.is_none() => InputFormat::Xlsx,
+            "parquet" | "xls" | "xlsb" | "ods" => {
+                return Err(unsupported(&self.path, &extension, "export it as CSV or XLSX"));
+            }
+            _ if self.settings.delimiter.is_some() => InputFormat::Csv,
+            "pdf" | "html" | "htm" | "xhtml" | "docx" | "doc" | "pptx" | "ppt" | "odt" | "odp"
+            | "rtf" | "md" | "txt" | "xlsx" | "xlsm" => match compression {
+                None => InputFormat::Files,
+                Some(_) => {
+                    let advice = "unpack it, or name its format with --format";
+                    let extension = format!("{extension} in a compressed file");
+                    return Err(unsupported(&self.path, &extension, advice));
+                }
+            },
+            _ => InputFormat::Jsonl,
+        })
+    }
+}
+
+/// An input with its format and settings.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(rename = "InputWithSettings")]
+enum Listed {
+    /// JSON Lines: one document a line.
+    Jsonl(JsonInput),
+    /// A JSON array of documents, one document or a series of them.
+    Json(JsonInput),
+    /// CSV: one document a row.
+    Csv(CsvInput),
+    /// CSV with tabs between the cells.
+    Tsv(CsvInput),
+    /// A sheet of an Excel workbook: one document a row.
+    Xlsx {
+        /// The file, from the working directory.
+        path: PathBuf,
+        /// The sheet's name, or its number from 1. Default: the only visible one that holds data.
+        sheet: Option<String>,
+        /// The row of the header, from 1, or 0 for none. Default: the first below any title.
+        header_row: Option<u64>,
+        /// How many times its size the file may swell to. Default: 500.
+        max_expansion: Option<NonZero<u64>>,
+    },
+    /// One document for each file, with the file attached.
+    Files {
+        /// A folder, a glob such as `docs/**/*.pdf`, or one file.
+        path: PathBuf,
+        /// Also read files and folders whose names start with a dot. Default: false.
+        #[serde(default)]
+        hidden: bool,
+        /// Also follow links that lead out of the folder. Default: false.
+        #[serde(default)]
+        follow_links: bool,
+    },
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct JsonInput {
+    /// The file, from the working directory, or `-` for standard input.
+    path: PathBuf,
+    /// The encoding, if there is no byte order mark. Default: UTF-8.
+    encoding: Option<Encoding>,
+    /// How many times its size a compressed file may swell to. Default: 500.
+    max_expansion: Option<NonZero<u64>>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CsvInput {
+    /// The file, from the working directory, or `-` for standard input.
+    path: PathBuf,
+    /// What separates cells. Default: the comma, semicolon, tab or `|` that the header shows.
+    delimiter: Option<Delimiter>,
+    /// The encoding, if there is no byte order mark. Default: UTF-8.
+    encoding: Option<Encoding>,
+    /// The line of the header, from 1, or 0 for none. Default: the first below any title.
+    header_row: Option<u64>,
+    /// Take quotes for ordinary characters. Default: false.
+    #[serde(default)]
+    no_quoting: bool,
+    /// How many times its size a compressed file may swell to. Default: 500.
+    max_expansion: Option<NonZero<u64>>,
+}
+
+impl From<Listed> for InputSpec {
+    fn from(listed: Listed) -> Self {
+        let format = Some(match listed {
+            Listed::Jsonl(_) => InputFormat::Jsonl,
+            Listed::Json(_) => InputFormat::Json,
+            Listed::Csv(_) => InputFormat::Csv,
+            Listed::Tsv(_) => InputFormat::Tsv,
+            Listed::Xlsx { .. } => InputFormat::Xlsx,
+            Listed::Files { .. } => InputFormat::Files,
+        });
+        let base = ReadSettings { format, ..ReadSettings::default() };
+        let (path, settings) = match listed {
+            Listed::Jsonl(input) | Listed::Json(input) => {
+                let JsonInput { path, encoding, max_expansion } = input;
+                (path, ReadSettings { encoding, max_expansion, ..base })
+            }
+            Listed::Csv(input) | Listed::Tsv(input) => {
+                let CsvInput { path, delimiter, encoding, header_row, no_quoting, max_expansion } =
+                    input;
+                let base = ReadSettings { encoding, max_expansion, ..base };
+                (path, ReadSettings { delimiter, header_row, no_quoting, ..base })
+            }
+            Listed::Xlsx { path, sheet, header_row, max_expansion } => {
+                (path, ReadSettings { sheet, header_row, max_expansion, ..base })
+            }
+            Listed::Files { path, hidden, follow_links } => {
+                (path, ReadSettings { hidden, follow_links, ..base })
+            }
+        };
+        Self { path, settings }
+    }
+}
+
+impl<'de> de::Deserialize<'de> for InputSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(match Item::<Listed>::deserialize(deserializer)? {
+            Item::Path(path) => Self::for_path(path),
+            Item::Listed(listed) => listed.into(),
+        })
+    }
+}
+
+impl JsonSchema for InputSpec {
+    fn schema_name() -> Cow<'static, str> {
+        "Input".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        item_schema::<Listed>(generator)
+    }
+}

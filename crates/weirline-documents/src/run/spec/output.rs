@@ -1,0 +1,142 @@
+//! What to write, and how.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde::{Deserialize, Deserializer, de};
+
+use super::{Delimiter, Item, STANDARD_STREAM, extensions, file, item_schema, unsupported};
+use crate::FieldPath;
+use crate::run::RunError;
+
+/// Where documents go.
+#[derive(Debug, Clone)]
+pub struct OutputSpec {
+    pub(in crate::run) path: PathBuf,
+    pub(in crate::run) format: OutputFormat,
+    pub(in crate::run) delimiter: Option<Delimiter>,
+    pub(in crate::run) columns: Option<Vec<FieldPath>>,
+}
+
+/// The format of an output.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum OutputFormat {
+    /// One object a line.
+    Jsonl,
+    /// Rows of cells that commas separate.
+    Csv,
+    /// Rows of cells that tabs separate.
+    Tsv,
+}
+
+impl FromStr for OutputFormat {
+    type Err = &'static str;
+
+    fn from_str(name: &str) -> Result<Self, Self::Err> {
+        match name {
+            "jsonl" => Ok(Self::Jsonl),
+            "csv" => Ok(Self::Csv),
+            "tsv" => Ok(Self::Tsv),
+            _ => Err("expected jsonl, csv or tsv"),
+        }
+    }
+}
+
+impl OutputSpec {
+    /// The output for a file, in the format that its extension names. `-` is standard output.
+    ///
+    /// # Errors
+    /// If the extension names a format that cannot be written.
+    pub fn for_path(path: PathBuf) -> Result<Self, RunError> {
+        let format = match extensions(&path).0.as_str() {
+            "csv" => OutputFormat::Csv,
+            "tsv" | "tab" => OutputFormat::Tsv,
+            other @ ("xlsx" | "xls" | "ods" | "parquet" | "zip" | "bz2" | "xz") => {
+                let advice = "write .jsonl, .csv or .tsv, each also with .gz or .zst";
+                return Err(unsupported(&path, other, advice));
+            }
+            _ => OutputFormat::Jsonl,
+        };
+        Ok(Self::new(path, format))
+    }
+
+    /// The output for a file in this format, whatever its name.
+    pub fn new(path: PathBuf, format: OutputFormat) -> Self {
+        Self { path, format, delimiter: None, columns: None }
+    }
+
+    /// Whether this is standard output.
+    pub fn is_standard(&self) -> bool {
+        self.file().is_none()
+    }
+
+    pub(in crate::run) fn standard() -> Self {
+        Self::new(STANDARD_STREAM.into(), OutputFormat::Jsonl)
+    }
+
+    pub(in crate::run) fn file(&self) -> Option<&Path> {
+        file(&self.path)
+    }
+
+    pub(in crate::run) fn name(&self) -> String {
+        self.file().map_or_else(|| "standard output".into(), |path| path.display().to_string())
+    }
+}
+
+/// An output with its format and settings.
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+#[schemars(rename = "OutputWithSettings")]
+enum Listed {
+    /// A JSON Lines file, replaced when the run has finished.
+    Jsonl {
+        /// The file, or `-` for standard output. A name in `.gz` or `.zst` is compressed.
+        path: PathBuf,
+    },
+    /// A CSV file, replaced when the run has finished.
+    Csv(CsvOutput),
+    /// CSV with tabs between the cells.
+    Tsv(CsvOutput),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CsvOutput {
+    /// The file, or `-` for standard output. A name in `.gz` or `.zst` is compressed.
+    path: PathBuf,
+    /// What separates cells. Default: a comma, or a tab for `tsv`.
+    delimiter: Option<Delimiter>,
+    /// The only fields to write, in this order. Default: every field of every document.
+    columns: Option<Vec<FieldPath>>,
+}
+
+impl<'de> de::Deserialize<'de> for OutputSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let (format, output) = match Item::deserialize(deserializer)? {
+            Item::Path(path) => return Self::for_path(path).map_err(de::Error::custom),
+            Item::Listed(Listed::Jsonl { path }) => {
+                return Ok(Self::new(path, OutputFormat::Jsonl));
+            }
+            Item::Listed(Listed::Csv(output)) => (OutputFormat::Csv, output),
+            Item::Listed(Listed::Tsv(output)) => (OutputFormat::Tsv, output),
+        };
+        let CsvOutput { path, delimiter, columns } = output;
+        if columns.as_ref().is_some_and(Vec::is_empty) {
+            return Err(de::Error::custom("`columns` is empty; name a field, or leave it out"));
+        }
+        Ok(Self { path, format, delimiter, columns })
+    }
+}
+
+impl JsonSchema for OutputSpec {
+    fn schema_name() -> Cow<'static, str> {
+        "Output".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        item_schema::<Listed>(generator)
+    }
+}
