@@ -51,6 +51,12 @@ impl Document {
         Ok(Self { text: text.into(), index: Index::new(members), action: Action::Add, ties: None })
     }
 
+    /// From a reader that wrote `text` itself, and so knows that it is valid and where fields lie.
+    pub(crate) fn assembled(text: &str, members: Vec<Member>) -> Self {
+        debug_assert!(scan_object(text.as_bytes()).is_ok_and(|(_, found)| found == members));
+        Self { text: text.into(), index: Index::new(members), action: Action::Add, ties: None }
+    }
+
     /// The line exactly as it was read.
     pub fn as_str(&self) -> &str {
         &self.text

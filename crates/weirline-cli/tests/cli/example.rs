@@ -22,7 +22,8 @@ fn the_news_example_gives_what_the_manual_shows() {
 fn the_manual_shows_a_real_reject() {
     let folder = Folder::new(PIPELINE).with("in.jsonl", "{\"id\":\"a\"}\n{\"id\":\"b\",\"t\":\n");
     folder.run("run p.yaml in.jsonl --rejects r.jsonl").exits(3);
-    assert!(MANUAL.contains(&folder.read("r.jsonl")), "{}", folder.read("r.jsonl"));
+    let manual = include_str!("../../../../docs/inputs-and-outputs.md");
+    assert!(manual.contains(&folder.read("r.jsonl")), "{}", folder.read("r.jsonl"));
 }
 
 #[test]

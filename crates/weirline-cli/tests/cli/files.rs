@@ -30,11 +30,11 @@ fn a_run_that_fails_midway_leaves_the_old_output() {
 fn what_cannot_be_read_or_written_is_named_before_any_document_goes_out() {
     for (arguments, message) in [
         ("in.jsonl absent.jsonl", "cannot read absent.jsonl"),
-        ("in.jsonl .", "is a folder"),
+        ("in.jsonl . --format jsonl", "is a folder"),
         ("in.jsonl -o absent/out.jsonl", "cannot write absent/out.jsonl"),
         ("in.jsonl -o absent/", "cannot write absent/"),
         ("in.jsonl -o .", "cannot write ."),
-        ("in.jsonl -o out.CSV", ".csv is not supported"),
+        ("in.jsonl -o out.XLSX", ".xlsx is not supported"),
         ("in.jsonl --rejects absent/r.jsonl", "cannot write rejects to absent/r.jsonl"),
     ] {
         let ran = folder().run(&format!("run p.yaml {arguments}")).exits(1).says(message);

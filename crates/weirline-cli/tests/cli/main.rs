@@ -5,6 +5,8 @@ mod children;
 mod example;
 mod extract;
 mod files;
+#[cfg(unix)]
+mod folders;
 mod messages;
 #[cfg(unix)]
 mod process;
@@ -12,5 +14,6 @@ mod reading;
 mod reference;
 mod rejects;
 mod support;
+mod tables;
 mod usage;
 mod values;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::support::{A, Folder, PASS_THROUGH, Ran, numbered, output_of};
+use crate::support::{Folder, PASS_THROUGH, Ran, numbered, output_of};
 
 const AB: &str = "{\"id\":\"a\"}\n{\"id\":\"b\"}\n";
 
@@ -48,28 +48,73 @@ fn several_inputs_follow_each_other_and_count_their_own_lines() {
 }
 
 #[test]
-fn another_format_gets_one_message_and_changes_nothing() {
+fn json_of_any_layout_gives_the_same_documents() {
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
-    let long_array = format!("[{}{{}}]", numbered(5000).replace('\n', ","));
-    let cases: [(&[u8], &str); 9] = [
-        (&utf16(&format!("\u{feff}{AB}")), "UTF-16"),
-        (&utf16(AB), "UTF-16"),
-        (b"\x1f\x8b\x08\0\0\0\0\0\0\x03\x03\0\0\0\0\0\0\0\0\0", "gzip"),
-        (b"[{\"id\":\"a\"},{\"id\":\"b\"}]\n", "JSON array"),
-        (b"[\n{\"id\":\"a\"},\n{\"id\":\"b\"}\n]\n", "JSON array"),
-        (b"\xef\xbb\xbf[\r\n  {\r\n    \"id\": \"a\"\r\n  }\r\n]", "JSON array"),
-        (long_array.as_bytes(), "JSON array"),
-        (b"{\n  \"id\": \"a\"\n}\n{\n  \"id\": \"b\"\n}\n", "pretty-printed"),
-        (b"{\"id\":\"a\"}\r{\"id\":\"b\"}\r", "carriage return"),
+    let cases: [&[u8]; 7] = [
+        &utf16(&format!("\u{feff}{AB}")),
+        b"[{\"id\":\"a\"},{\"id\":\"b\"}]\n",
+        b"[\n{\"id\":\"a\"},\n{\"id\":\"b\"}\n]\n",
+        b"\xef\xbb\xbf[\r\n  {\r\n    \"id\": \"a\"\r\n  },\r\n  {\r\n    \"id\": \"b\"\r\n  }\r\n]",
+        b"{\n  \"id\": \"a\"\n}\n{\n  \"id\": \"b\"\n}\n",
+        b"{\"id\":\"a\"}\r{\"id\":\"b\"}\r",
+        AB.as_bytes(),
     ];
-    for (input, cause) in cases {
-        let folder = Folder::new(PASS_THROUGH).with("in.json", input).with("out.jsonl", A);
-        let ran =
-            folder.run("run p.yaml in.json -o out.jsonl").exits(1).says("in.json").says(cause);
-        assert_eq!(ran.stderr.lines().count(), 1);
-        assert_eq!(folder.names(), ["in.json", "out.jsonl", "p.yaml"]);
-        assert_eq!(folder.read("out.jsonl"), A);
+    for (input, name) in cases.iter().flat_map(|input| [(input, "in.json"), (input, "in.jsonl")]) {
+        let ran = Folder::new(PASS_THROUGH).with(name, input).run(&format!("run p.yaml {name}"));
+        assert_eq!(ran.exits(0).stdout, AB, "{name}: {}", input.escape_ascii());
     }
+    let many = numbered(5000);
+    assert!(output_of(PASS_THROUGH, format!("[{}]", many.trim_end().replace('\n', ","))) == many);
+}
+
+#[test]
+fn a_broken_element_costs_only_itself() {
+    for input in [
+        r#"[{"id":"a"},{"id":"x",},{"id":"b"}]"#,
+        r#"[{"id":"a"},{"id":"x",{"id":"b"}]"#,
+        r#"[{"id":"a"},{"id":"5" x"},{"id":"b"}]"#,
+        r#"[{"id":"a"},7,{"id":"b"}]"#,
+        r#"[{"id":"a"},{"id":"b"},"#,
+        "[\n{\"id\":\"a\"},\n{\"id\":\"x,\n{\"id\":\"b\"}\n]",
+        "[\n {\"id\":\"a\"},\n {\n  \"n\": 1\n  2\n },\n {\"id\":\"b\"}\n]",
+    ] {
+        let folder = Folder::new(PASS_THROUGH).with("in.json", input);
+        assert_eq!(
+            folder.run("run p.yaml in.json").exits(3).says(" 1 rejected").stdout,
+            AB,
+            "{input}"
+        );
+        folder.run("run p.yaml p.rejects.jsonl --rejects again.jsonl").exits(3);
+        assert_eq!(folder.read("again.jsonl"), folder.read("p.rejects.jsonl"));
+    }
+}
+
+#[test]
+fn compressed_files_are_written_and_read_also_on_standard_input() {
+    let input = numbered(5000);
+    for (name, magic) in [("o.jsonl.gz", 0x1f), ("o.jsonl.zst", 0x28)] {
+        let folder = Folder::new(PASS_THROUGH).with("in.jsonl", &input);
+        folder.run(&format!("run p.yaml in.jsonl -o {name}")).exits(0);
+        let packed = std::fs::read(folder.path(name)).unwrap();
+        assert_eq!(packed[0], magic);
+        let folder =
+            folder.with("twice", packed.repeat(2)).with("cut", &packed[..packed.len() / 2]);
+        let stdin = File::open(folder.path("twice")).unwrap();
+        assert!(
+            Ran::of(folder.command("run p.yaml").stdin(stdin)).exits(0).stdout == input.repeat(2)
+        );
+        folder.run("run p.yaml cut -o new.jsonl").exits(1).says("damaged or cut off");
+    }
+}
+
+#[test]
+fn a_file_that_swells_past_the_limit_is_refused() {
+    let line = format!("{{\"t\":\"{}\"}}\n", "x".repeat(1 << 20));
+    let folder = Folder::new(PASS_THROUGH).with("in.jsonl", line);
+    folder.run("run p.yaml in.jsonl -o one.zst").exits(0);
+    let many = std::fs::read(folder.path("one.zst")).unwrap().repeat(100_000);
+    let folder = folder.with("many.csv.zst", many);
+    folder.run("run p.yaml many.csv.zst --format jsonl -o o.jsonl").exits(1).says("max_expansion");
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn canonical(quoted: &str) -> Vec<u8> {
 }
 
 /// Where one `"key": value` lies in the text of its object.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Member {
     pub start: usize,
     key_end: usize,
@@ -82,6 +82,14 @@ impl Member {
             false => tag(&object.as_bytes()[start + 1..key_end - 1]),
         };
         Self { start, key_end, value_start, end, tag, escaped }
+    }
+
+    /// The same key `by` bytes later, with a value that ends at `end`.
+    #[inline(always)]
+    pub fn moved(self, by: usize, end: usize) -> Self {
+        let [start, key_end, value_start] =
+            [self.start, self.key_end, self.value_start].map(|at| at + by);
+        Self { start, key_end, value_start, end, ..self }
     }
 
     #[inline(always)]

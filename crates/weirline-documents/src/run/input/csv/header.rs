@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::syntax::{BadQuote, Cell, Dialect};
 use crate::Document;
-use crate::json::quote;
+use crate::json::{Member, members, quote};
 use crate::run::input::marks::Marks;
 
 /// All that it takes to read a row. The reject of a row holds it, so that the row can run again.
@@ -29,11 +29,39 @@ pub(in crate::run) struct Header {
 
 #[derive(Clone)]
 struct Keys {
-    /// For each column, what comes before its text: `,"name":"`.
-    openings: Vec<String>,
+    each: Vec<Key>,
     /// A row may leave out the columns after the last one that has a name.
     needed: usize,
     bytes: usize,
+}
+
+#[derive(Clone)]
+struct Key {
+    /// What comes before the text of a cell: `,"name":"`.
+    opening: String,
+    /// Where the key lies in that.
+    member: Member,
+    is_named: bool,
+}
+
+impl Key {
+    fn new(name: &str, is_named: bool) -> Self {
+        let key = quote(name);
+        let member = members(&format!("{{{key}:\"\"}}")).next().expect("it has one member");
+        Self { opening: format!(",{key}:\""), member, is_named }
+    }
+
+    /// A column with no name gives a field only where it is filled.
+    #[inline(always)]
+    fn write(&self, cell: &Cell<'_>, json: &mut Vec<u8>, members: &mut Vec<Member>) {
+        if self.is_named || !cell.text.is_empty() {
+            let start = json.len();
+            json.extend_from_slice(self.opening.as_bytes());
+            write_text(cell, json);
+            json.push(b'"');
+            members.push(self.member.moved(start, json.len()));
+        }
+    }
 }
 
 impl Header {
@@ -50,7 +78,7 @@ impl Header {
         self.keys.get_or_init(|| {
             let given = HashSet::<&str>::from_iter(self.columns.iter().map(String::as_str));
             let (mut used, mut repeats) = (HashSet::new(), HashMap::new());
-            let openings = Vec::from_iter(self.columns.iter().enumerate().map(|(index, cell)| {
+            let each = Vec::from_iter(self.columns.iter().enumerate().map(|(index, cell)| {
                 let base =
                     if cell.is_empty() { format!("column_{}", index + 1) } else { cell.clone() };
                 let mut name = base.clone();
@@ -59,30 +87,26 @@ impl Header {
                     *count += 1;
                     name = format!("{base}_{count}");
                 }
-                format!(",{}:\"", quote(&name))
+                Key::new(&name, !cell.is_empty())
             }));
             let needed =
                 self.columns.iter().rposition(|cell| !cell.is_empty()).map_or(0, |at| at + 1);
-            Box::new(Keys { bytes: openings.iter().map(String::len).sum(), openings, needed })
+            Box::new(Keys { bytes: each.iter().map(|key| key.opening.len()).sum(), each, needed })
         })
     }
 
     /// The document of a row, or the cause for rejecting it. `json` is only room to work in.
     pub fn document(&self, row: &[u8], json: &mut Vec<u8>) -> Result<Document, String> {
-        let Keys { openings, needed, .. } = self.keys();
+        let Keys { each: keys, needed, .. } = self.keys();
+        let mut members = Vec::with_capacity(keys.len());
         json.clear();
         let (mut count, mut filled) = (0, 0);
         let split = self.dialect.split(row, |cell| {
-            let is_empty = cell.text.is_empty();
-            if let Some(opening) = openings.get(count)
-                && !(is_empty && self.columns[count].is_empty())
-            {
-                json.extend_from_slice(opening.as_bytes());
-                write_text(&cell, json);
-                json.push(b'"');
+            if let Some(key) = keys.get(count) {
+                key.write(&cell, json, &mut members);
             }
             count += 1;
-            filled = if is_empty { filled } else { count };
+            filled = if cell.text.is_empty() { filled } else { count };
         });
         if let Err(bad) = split {
             let what = match bad {
@@ -94,13 +118,10 @@ impl Header {
                 count + 1
             ));
         }
-        let width = openings.len();
+        let width = keys.len();
         if self.is_sheet {
-            let missing = openings.iter().zip(&self.columns).skip(count);
-            for (opening, _) in missing.filter(|(_, cell)| !cell.is_empty()) {
-                json.extend_from_slice(opening.as_bytes());
-                json.push(b'"');
-            }
+            let empty = Cell { text: b"", is_quoted: false, is_plain: true };
+            keys.iter().skip(count).for_each(|key| key.write(&empty, json, &mut members));
         }
         let is_short = count < *needed && !self.is_sheet;
         if is_short || filled > width || count > width + usize::from(self.trailing_delimiter) {
@@ -114,10 +135,12 @@ impl Header {
             None => json.push(b'{'),
         }
         json.push(b'}');
-        Document::parse(json).map_err(|error| match str::from_utf8(row) {
-            Ok(_) => error.to_string(),
-            Err(error) => not_text("the row", error.valid_up_to()),
-        })
+        match simdutf8::basic::from_utf8(json) {
+            Ok(text) => Ok(Document::assembled(text, members)),
+            Err(_) => {
+                Err(not_text("the row", row.utf8_chunks().next().map_or(0, |it| it.valid().len())))
+            }
+        }
     }
 }
 
