@@ -48,6 +48,22 @@ fn csv_as_it_is_really_saved_gives_the_same_documents() {
 }
 
 #[test]
+fn a_header_of_two_rows_needs_a_choice() {
+    let csv = "Who,,What\nid,name,sum\na,Bo,7\n";
+    read(csv, "").exits(1).says("line 1 or 2").says("`header_row`");
+    assert_eq!(
+        read(csv, "--header-row 2").stdout,
+        "{\"id\":\"a\",\"name\":\"Bo\",\"sum\":\"7\"}\n"
+    );
+}
+
+#[test]
+fn tsv_has_tabs_where_its_header_has_any() {
+    assert_eq!(read(CLEAN, "--format tsv").stdout, DOCUMENTS);
+    assert_eq!(read("a,b\tc\n1,2\t3\n", "--format tsv").stdout, "{\"a,b\":\"1,2\",\"c\":\"3\"}\n");
+}
+
+#[test]
 fn no_cell_is_lost_to_a_repeated_or_empty_name() {
     assert_eq!(
         read(",n,n,n_2\n1,2,3,\"\"\"4\\\"\n", "").exits(0).stdout,

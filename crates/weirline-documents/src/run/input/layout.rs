@@ -50,7 +50,10 @@ pub(super) fn refuse_binary(window: &Window) -> Result<(), RunError> {
 /// One ordinary line is enough, so that a slow stream is not held up.
 fn can_tell(head: &[u8]) -> bool {
     let text = without_bom(head).trim_ascii_start();
-    let is_clear = |(line, _): (&[u8], _)| !line.starts_with(b"[") && !is_cut_off(line);
+    let is_clear = |(line, rest): (&[u8], &[u8])| match starts_list_of_objects(text) {
+        true => is_whole(line) && split_line(rest.trim_ascii_start()).is_some(),
+        false => !is_cut_off(line) || !is_cut_off(text),
+    };
     head.len() >= HEAD_BYTES || split_line(text).is_some_and(is_clear)
 }
 

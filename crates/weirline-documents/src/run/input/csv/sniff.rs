@@ -68,7 +68,7 @@ pub(super) fn read_start(
 
     let mut line = 1;
     let named = if is_sheet { Some(Delimiter(b',')) } else { settings.delimiter };
-    let mut delimiter = named.or((kind == Kind::Tsv).then_some(Delimiter(b'\t')));
+    let mut delimiter = named;
     if !is_sheet && let Some((declared, length)) = declared_delimiter(window.bytes(), newline) {
         window.skip(length);
         (delimiter, line) = (named.or(Some(declared)), 2);
@@ -106,6 +106,10 @@ pub(super) fn read_start(
         }
         tables.push(table);
     }
+    let has_tabs = |table: &Table| table.dialect.delimiter.0 == b'\t' && table.width() > 1;
+    if kind == Kind::Tsv && tables.iter().any(has_tabs) {
+        tables.retain(has_tabs);
+    }
     let table = choose(tables).map_err(|[one, other]| {
         window.refusal(format_args!(
             "could have `{one}` or `{other}` between its cells; set `delimiter` (--delimiter)"
@@ -114,6 +118,14 @@ pub(super) fn read_start(
     let Some(first) = table.header() else {
         return Ok(Start { header: Header::new(Vec::new(), table.dialect), newline, line });
     };
+    if settings.header_row.is_none()
+        && let Some(second) = table.second_header()
+    {
+        return Err(window.refusal(format_args!(
+            "could have its header on line {} or {}; set `header_row` (--header-row)",
+            first.line, second.line
+        )));
+    }
     let mut header = table.to_header(first, settings, is_sheet).map_err(|why| {
         window.refusal(format_args!("has no usable header on line {}: {why}", first.line))
     })?;
@@ -255,6 +267,22 @@ impl Table {
 
     fn header(&self) -> Option<&Row> {
         self.rows.get(self.titles)
+    }
+
+    /// The row below a header with gaps, if it is full and has a name above a column of numbers.
+    fn second_header(&self) -> Option<&Row> {
+        let [first, second, below @ ..] = &self.rows[self.titles..] else { return None };
+        let is_number = |row: &Row, at: usize| {
+            let cell = row.cells.get(at).map_or(&[][..], |cell| cell.trim_ascii());
+            matches!(cell, [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])
+        };
+        let mut columns = 0..second.extent;
+        (first.filled < second.filled
+            && second.filled == second.extent
+            && !below.is_empty()
+            && !columns.clone().any(|at| is_number(second, at))
+            && columns.any(|at| below.iter().all(|row| is_number(row, at))))
+        .then_some(second)
     }
 
     fn width(&self) -> usize {
