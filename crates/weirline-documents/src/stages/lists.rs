@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::each::{for_texts, present, spread, text_of};
-use crate::json::{List, push_canonical};
+use crate::json::{List, push_canonical, quote};
 use crate::parameters::NamePattern;
 use crate::{Editor, FieldPath, OneOrMany, Outcome, ParameterError, Stage, StageError, Value};
 
@@ -83,10 +83,15 @@ pub(super) struct Merge {
     /// Leave out what came before; by default, `false`.
     #[serde(default)]
     unique: bool,
+    /// `separator` as it stands inside a JSON string.
+    #[serde(skip)]
+    spelled_separator: Option<String>,
 }
 
 impl Stage for Merge {
     fn prepare(&mut self) -> Result<(), ParameterError> {
+        let quoted = self.separator.as_deref().map(quote);
+        self.spelled_separator = quoted.map(|json| json[1..json.len() - 1].to_owned());
         match self.from.is_none() && self.pattern.is_none() {
             true => Err(ParameterError::new("from", "nothing to merge; add `from` or `pattern`")),
             false => Ok(()),
@@ -108,69 +113,81 @@ impl Stage for Merge {
             return Ok(Outcome::Missing);
         }
         let columns = fields.iter().map(|(path, value)| (*path, value.iter().flat_map(spread)));
-        let merged = if self.zip {
-            self.zip(columns.map(|(path, items)| (path, items.collect())).collect())?
+        let (mut merged, mut seen) = (String::with_capacity(128), self.unique.then(HashSet::new));
+        if self.zip {
+            let columns =
+                Vec::from_iter(columns.map(|(path, items)| (path, Vec::from_iter(items))));
+            let mut list = List::with_capacity(128);
+            for at in 0..common_length(&columns)? {
+                merged.clear();
+                let row =
+                    columns.iter().map(|(path, items)| (*path, Value::borrowed(items[at].json())));
+                self.combine(row, &mut merged)?;
+                if is_new(&mut seen, &merged) {
+                    list.push(&merged);
+                }
+            }
+            document.set(&self.to, list.finish())?;
         } else {
             let items = columns.flat_map(|(path, items)| items.map(move |item| (path, item)));
-            let items = items.filter(|(_, item)| !matches!(item.json(), "null" | "\"\""));
-            let mut is_new = self.filter();
-            self.combine(items.filter(|(_, item)| is_new(item)))?
-        };
-        document.set(&self.to, merged)?;
+            let items = items.filter(|(_, item)| {
+                !matches!(item.json(), "null" | "\"\"") && is_new(&mut seen, item.json())
+            });
+            self.combine(items, &mut merged)?;
+            document.set(&self.to, Value::owned(merged))?;
+        }
         Ok(Outcome::Done)
     }
 }
 
 impl Merge {
-    fn filter(&self) -> impl FnMut(&Value<'_>) -> bool {
-        let mut seen = HashSet::new();
-        move |item| {
-            !self.unique || {
-                let mut canonical = String::new();
-                push_canonical(&mut canonical, item.json());
-                seen.insert(canonical)
-            }
-        }
-    }
-
+    /// Appends the JSON of the items' list or text. Texts are joined as they are spelled.
     fn combine<'a>(
         &self,
         items: impl Iterator<Item = (&'a FieldPath, Value<'a>)>,
-    ) -> Result<Value<'static>, StageError> {
-        let Some(separator) = &self.separator else {
-            let mut list = List::with_capacity(64);
-            items.for_each(|(_, item)| list.push(item.json()));
-            return Ok(list.finish());
+        out: &mut String,
+    ) -> Result<(), StageError> {
+        let mut next = "";
+        let Some(separator) = &self.spelled_separator else {
+            out.push('[');
+            for (_, item) in items {
+                out.push_str(std::mem::replace(&mut next, ","));
+                out.push_str(item.json());
+            }
+            out.push(']');
+            return Ok(());
         };
-        let (mut joined, mut next) = (String::with_capacity(64), "");
+        out.push('"');
         for (path, item) in items.filter(|(_, item)| !item.is_null()) {
-            joined.extend([next, &text_of(&item, path)?]);
-            next = separator;
-        }
-        Ok(Value::text(&joined))
-    }
-
-    fn zip(
-        &self,
-        columns: Vec<(&FieldPath, Vec<Value<'_>>)>,
-    ) -> Result<Value<'static>, StageError> {
-        let (first, length) = (columns[0].0, columns[0].1.len());
-        if let Some((other, items)) = columns.iter().find(|(_, items)| items.len() != length) {
-            return Err(format!(
-                "cannot zip `{first}` of length {length} with `{other}` of length {}; the lists \
-                 must be equally long",
-                items.len()
-            )
-            .into());
-        }
-        let (mut list, mut is_new) = (List::with_capacity(64), self.filter());
-        for at in 0..length {
-            let row =
-                self.combine(columns.iter().map(|(path, items)| (*path, items[at].clone())))?;
-            if is_new(&row) {
-                list.push(row.json());
+            out.push_str(std::mem::replace(&mut next, separator));
+            match item.json() {
+                json if json.starts_with('"') => out.push_str(&json[1..json.len() - 1]),
+                _ => out.push_str(&text_of(&item, path)?),
             }
         }
-        Ok(list.finish())
+        out.push('"');
+        Ok(())
+    }
+}
+
+fn is_new(seen: &mut Option<HashSet<String>>, json: &str) -> bool {
+    let Some(seen) = seen else { return true };
+    !seen.contains(json) && {
+        let mut canonical = String::with_capacity(json.len());
+        push_canonical(&mut canonical, json);
+        seen.insert(canonical)
+    }
+}
+
+fn common_length(columns: &[(&FieldPath, Vec<Value<'_>>)]) -> Result<usize, StageError> {
+    let (first, length) = (columns[0].0, columns[0].1.len());
+    match columns.iter().find(|(_, items)| items.len() != length) {
+        None => Ok(length),
+        Some((other, items)) => Err(format!(
+            "cannot zip `{first}` of length {length} with `{other}` of length {}; the lists must \
+             be equally long",
+            items.len()
+        )
+        .into()),
     }
 }

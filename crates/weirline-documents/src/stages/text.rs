@@ -66,6 +66,26 @@ fn collapse(text: &str) -> String {
     out + &text[copied..]
 }
 
+/// Unicode's rules are slow, so they see only the words that need them. No rule looks past a space.
+fn recase(text: &str, ascii: fn(&str) -> String, unicode: fn(&str) -> String) -> String {
+    let mostly = ascii(text);
+    if text.is_ascii() {
+        return mostly;
+    }
+    let (bytes, mut out, mut done) = (text.as_bytes(), String::with_capacity(text.len()), 0);
+    while let Some(ascii_bytes) = bytes[done..].iter().position(|byte| !byte.is_ascii()) {
+        let at = done + ascii_bytes;
+        let start = memchr::memrchr(b' ', &bytes[done..at]).map_or(done, |space| done + space);
+        // Takes the next words too while they may need it, which spares other scripts many calls.
+        let ends = |pair: &[u8]| pair[0] == b' ' && pair[1].is_ascii();
+        let end = bytes[at..].windows(2).position(ends).map_or(text.len(), |length| at + length);
+        out.push_str(&mostly[done..start]);
+        out.push_str(&unicode(&text[start..end]));
+        done = end;
+    }
+    out + &mostly[done..]
+}
+
 /// Writes a text in lower case, by Unicode's rules and the same in every locale.
 ///
 /// ```yaml
@@ -90,7 +110,7 @@ pub(super) struct Lowercase {
 impl Stage for Lowercase {
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         each_text(document, &self.from, self.to.as_ref(), |text| {
-            changed(text, &text.to_lowercase())
+            changed(text, &recase(text, str::to_ascii_lowercase, str::to_lowercase))
         })
     }
 }
@@ -119,7 +139,7 @@ pub(super) struct Uppercase {
 impl Stage for Uppercase {
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         each_text(document, &self.from, self.to.as_ref(), |text| {
-            changed(text, &text.to_uppercase())
+            changed(text, &recase(text, str::to_ascii_uppercase, str::to_uppercase))
         })
     }
 }

@@ -146,3 +146,14 @@ fn parameters_that_cannot_work_refuse_the_file() {
         assert!(error.contains(cause), "{stage}: {error}");
     }
 }
+
+#[test]
+fn case_changes_by_unicode_in_mixed_text() {
+    let text = "AΣ ΟΔΟΣ ΣΑ The İ AΣ.b straße Ǆ END Å";
+    for (stage, expected) in
+        [("lowercase", text.to_lowercase()), ("uppercase", text.to_uppercase())]
+    {
+        let line = run(&format!("{stage}: {{ from: t }}"), &format!(r#"{{"t":"{text}"}}"#));
+        assert_eq!(line, format!(r#"{{"t":"{expected}"}}"#));
+    }
+}
