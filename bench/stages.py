@@ -54,7 +54,8 @@ CASES = [
 EXCUSED = {"attach", "extract", "fetch", "remote"}
 # The bytes of the bulk field, and the number of documents.
 SIZES = [(100, 100_000), (100_000, 200)]
-WORDS = "the of and a to in weir lock River water gauge level flows über Åland 1897 measured".split()
+VOCABULARY = "the of and a to in weir lock River water gauge level flows über Åland 1897 measured"
+WORDS = VOCABULARY.split()
 
 
 def bulk(field: str, size: int, rng: random.Random) -> object:

@@ -16,6 +16,7 @@ mod record;
 mod reject;
 mod spec;
 mod summary;
+mod table;
 
 pub use driver::Stopper;
 pub use error::{RunError, Unfinished};
@@ -24,6 +25,7 @@ pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };
 pub use summary::{Counts, Summary};
+pub(crate) use table::read_table;
 
 /// The most bytes that one line of input may hold. A longer line is rejected, and kept whole.
 pub const MAX_LINE_BYTES: usize = 128 << 20;

@@ -157,3 +157,29 @@ fn case_changes_by_unicode_in_mixed_text() {
         assert_eq!(line, format!(r#"{{"t":"{expected}"}}"#));
     }
 }
+
+#[test]
+fn map_reads_a_file_as_it_was_saved_or_names_the_cause() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("codes.csv");
+    let stage = format!("map: {{ from: c, file: '{}', key: code, value: name }}", path.display());
+    let utf16 = "\u{FEFF}code\tname\r\n007\tÅ\r\n".encode_utf16().flat_map(u16::to_le_bytes);
+    for saved in [
+        "code,name\n007,Å\n007,Å".into(),
+        "\u{FEFF}Codes;\r\n\r\ncode;name\r\n7;B\r\n;\r\n007;\"Å\"\r\n".into(),
+        Vec::from_iter(utf16),
+    ] {
+        std::fs::write(&path, saved).unwrap();
+        assert_eq!(run(&stage, r#"{"c":"007"}"#), r#"{"c":"Å"}"#);
+    }
+    for (saved, cause) in [
+        (&b"code,name\n1,a\n1,b\n"[..], "codes.csv:3: an earlier row gives `1` another value"),
+        (b"Code,name\n1,a\n", "unknown column `code`"),
+        (b"code,name\n1,\xC5\n", "`encoding`"),
+        (b"code,name\n", "no rows"),
+    ] {
+        std::fs::write(&path, saved).unwrap();
+        let error = try_load(&format!("stages: [{stage}]")).unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+}
