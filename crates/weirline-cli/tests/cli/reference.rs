@@ -1,5 +1,7 @@
 //! `weirline stages`, `weirline schema`, and a build with a stage of one's own.
 
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -21,6 +23,19 @@ fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
     fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).collect()
 }
 
+/// Answers the one request of the example of `fetch`, and gives its address.
+fn language_service() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = format!("http://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut client, _) = listener.accept().unwrap();
+        BufReader::new(&client).read_until(b'}', &mut Vec::new()).unwrap();
+        let head = "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: 13";
+        write!(client, "{head}\r\n\r\n{{\"code\":\"de\"}}").unwrap();
+    });
+    address
+}
+
 fn run_example(binary: &Path, kind: &str) {
     let page = print(binary, &["stages", kind]);
     let (files, lines) = (blocks(&page, "yaml"), blocks(&page, "jsonl"));
@@ -32,12 +47,11 @@ fn run_example(binary: &Path, kind: &str) {
     assert!(!files.is_empty() && lines.len() == 2 * files.len(), "`{kind}` has no whole example");
     for (file, lines) in files.iter().zip(lines.chunks(2)) {
         assert!(file.contains(&format!("{kind}:")), "the example of `{kind}` does not use it");
-        // The tests of `fetch` have the service that this one needs.
-        if file.contains("${SERVICE}") {
-            continue;
-        }
         let folder = Folder::new(file).with("in.jsonl", lines[0]);
         let mut command = Command::new(binary);
+        if file.contains("${SERVICE}") {
+            command.env("SERVICE", language_service());
+        }
         command
             .current_dir(FILES)
             .arg("run")

@@ -61,7 +61,7 @@ impl Stage for Chunk {
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         let from = &self.from;
-        let Some(value) = document.get(from).filter(|value| !value.is_null()) else {
+        let Some(value) = document.read(from)?.filter(|value| !value.is_null()) else {
             return Ok(Outcome::Missing);
         };
         let text = value.as_text().ok_or_else(|| {

@@ -38,7 +38,7 @@ impl Stage for Split {
     }
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
-        let Some(list) = document.get(&self.from).filter(|list| !list.is_null()) else {
+        let Some(list) = document.read(&self.from)?.filter(|list| !list.is_null()) else {
             return Ok(Outcome::Missing);
         };
         let is_list = list.json().starts_with('[');

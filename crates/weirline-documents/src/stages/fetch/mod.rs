@@ -180,11 +180,8 @@ impl Fetch {
         if let Some(url) = &self.url {
             return Ok((vec![url.render(document, Escaping::Url)?], false));
         }
-        let Some((from, value)) =
-            self.from.as_ref().and_then(|from| Some((from, document.get(from)?)))
-        else {
-            return Ok(Default::default());
-        };
+        let Some(from) = &self.from else { return Ok(Default::default()) };
+        let Some(value) = document.read(from)? else { return Ok(Default::default()) };
         let is_list = value.json().starts_with('[');
         let items =
             if is_list { Vec::from_iter(json::items(value.json())) } else { vec![value.json()] };
