@@ -67,6 +67,12 @@ pub(crate) enum Command {
         /// The pipeline file (YAML)
         pipeline: PathBuf,
     },
+    /// Print a pipeline file for the stage configurations of Findwise Hydra
+    ImportHydra {
+        /// One configuration a file, each named after its stage
+        #[arg(value_name = "FILE", required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 #[derive(Args)]

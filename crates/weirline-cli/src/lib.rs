@@ -10,6 +10,7 @@
 //! ```
 
 mod arguments;
+mod import;
 mod messages;
 mod progress;
 mod reference;
@@ -65,6 +66,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
+        Command::ImportHydra { files } => import::hydra(&files),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
 }

@@ -394,6 +394,14 @@ impl<'a> Editor<'a> {
         }
     }
 
+    /// The whole document as it is now. No read is recorded.
+    #[cfg(feature = "script")]
+    pub(crate) fn to_json(&self) -> String {
+        let mut json = Vec::with_capacity(self.earlier.document.as_str().len());
+        if self.made.edits.is_empty() { self.earlier } else { self.view() }.write(&mut json);
+        String::from_utf8(json).unwrap_or_default()
+    }
+
     fn get_after_edits(&self, path: &FieldPath) -> Option<Value<'a>> {
         match self.made.last_at(path) {
             (None, false) => self.earlier.get(path),

@@ -9,6 +9,8 @@ mod edits;
 mod file;
 #[cfg(feature = "http")]
 mod http;
+#[cfg(feature = "hydra")]
+pub mod hydra;
 mod json;
 mod parameters;
 mod path;

@@ -99,7 +99,10 @@ fn prepared<S: serde::de::DeserializeOwned>(
 ) -> Result<S, Mistake> {
     let mut stage: S = parameters.read()?;
     prepare(&mut stage).map_err(|error| {
-        parameters.get(error.parameter).unwrap_or(parameters).blame(error.message)
+        parameters
+            .get(error.parameter)
+            .unwrap_or(parameters)
+            .blame_within(error.message, error.within)
     })?;
     Ok(stage)
 }

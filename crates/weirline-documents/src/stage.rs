@@ -124,11 +124,18 @@ pub enum Outcome {
 pub struct ParameterError {
     pub(crate) parameter: &'static str,
     pub(crate) message: String,
+    pub(crate) within: Option<(usize, usize)>,
 }
 
 impl ParameterError {
     /// `message` says what is wrong with `parameter`, and after a semicolon what to try.
     pub fn new(parameter: &'static str, message: impl Into<String>) -> Self {
-        Self { parameter, message: message.into() }
+        Self { parameter, message: message.into(), within: None }
+    }
+
+    /// Points at a line and a column, both from 1, of a parameter that is written as a `|` block.
+    #[must_use]
+    pub fn within(self, line: usize, column: usize) -> Self {
+        Self { within: Some((line, column)), ..self }
     }
 }

@@ -7,6 +7,7 @@ mod extract;
 mod files;
 #[cfg(unix)]
 mod folders;
+mod hydra;
 mod messages;
 #[cfg(unix)]
 mod process;

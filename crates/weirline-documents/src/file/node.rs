@@ -53,6 +53,20 @@ impl Node {
         Mistake::at(self.place, message)
     }
 
+    /// Like `blame`, at a line and a column of the text if it is a block that keeps its lines.
+    pub fn blame_within(&self, message: String, within: Option<(usize, usize)>) -> Mistake {
+        let mut mistake = self.blame(message);
+        if let (Some(place), Some((line, column)), true) =
+            (&mut mistake.place, within, self.text().ends_with('\n'))
+        {
+            // The block's place is that of its first line with text.
+            let blank = self.text().lines().take_while(|line| line.trim().is_empty()).count();
+            place.line += line.min(self.text().lines().count()).saturating_sub(1 + blank);
+            place.column += column.saturating_sub(1);
+        }
+        mistake
+    }
+
     pub(super) fn all_secrets(&self) -> Secrets {
         let mut secrets = Secrets::default();
         secrets.extend(&self.secrets);

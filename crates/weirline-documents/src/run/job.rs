@@ -107,9 +107,25 @@ impl Job {
         })
     }
 
+    fn refuse_remote_stages(&self) -> Result<(), RunError> {
+        let stages = self.file.pipeline().stage_counts().into_iter();
+        let ids = Vec::from_iter(stages.filter(|it| it.kind == "remote").map(|it| it.id));
+        match ids.is_empty() {
+            true => Ok(()),
+            false => Err(RunError::Refused(format!(
+                "{}: `run` has no workers for `remote` stages, so nothing was read; replace `{}` \
+                 with local stages",
+                self.path.display(),
+                ids.join("`, `")
+            ))),
+        }
+    }
+
     fn run_unredacted(&self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
         let started = Instant::now();
         let mut inputs = Inputs::new(&self.inputs, Arc::clone(&self.file))?;
+        self.refuse_remote_stages()?;
+        let inputs = Inputs::new(&self.inputs, &self.file)?;
         let total_bytes = inputs.total_bytes;
         let (targets, rejects) = self.plan_writes()?;
         let named_rejects =

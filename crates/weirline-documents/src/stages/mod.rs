@@ -17,6 +17,9 @@ mod html;
 mod lists;
 mod map;
 mod regex;
+mod remote;
+#[cfg(feature = "script")]
+pub(crate) mod script;
 mod select;
 mod split;
 mod text;
@@ -27,6 +30,8 @@ use serde::Deserialize;
 use crate::{Editor, Outcome, Registry, Stage, StageError};
 
 pub(crate) fn register(registry: Registry) -> Registry {
+    #[cfg(feature = "script")]
+    let registry = registry.with::<script::Script>("script");
     #[cfg(feature = "http")]
     let registry = registry.with_async::<fetch::Fetch>("fetch");
     #[cfg(feature = "attach")]
@@ -53,6 +58,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with::<Discard>("discard")
         .with::<hash::Hash>("hash")
         .with::<regex::Regex>("regex")
+        .with::<remote::Remote>("remote")
         .with::<select::Remove>("remove")
         .with::<fields::Set>("set")
         .with::<split::Split>("split")

@@ -7,11 +7,15 @@ mod fetch;
 mod fields;
 #[cfg(feature = "html")]
 mod html;
+#[cfg(feature = "hydra")]
+mod hydra;
 mod load_errors;
 mod manual;
 mod properties;
 mod queries;
 mod reading;
+#[cfg(feature = "script")]
+mod scripts;
 #[cfg(feature = "http")]
 mod service;
 mod stages;
