@@ -46,7 +46,8 @@ pub(super) fn as_literal(java: &str) -> Option<String> {
 
 fn translate(java: &str, flags: &str, is_whole: bool) -> Translated<Pattern> {
     let java_text = unquote(java);
-    let mut reader = Reader { rest: &java_text, flags: flags.into(), ..Reader::default() };
+    let mut reader =
+        Reader { rest: &java_text, flags: flags.into(), is_whole, ..Reader::default() };
     let text = reader.alternatives(0).and_then(|text| {
         if !reader.rest.is_empty() {
             return Err("a `)` closes no group".to_owned());
@@ -94,6 +95,7 @@ struct Reader<'a> {
     /// The name, if any, of each group so far.
     groups: Vec<&'a str>,
     has_dot: bool,
+    is_whole: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -179,6 +181,8 @@ impl<'a> Reader<'a> {
             '^' if !self.has('m') => "^".into(),
             '^' if self.has('d') => r"(?:(?m:^)(?!\z))".into(),
             '^' => format!(r"(?:(?:^|(?<=[\n{RARE_ENDS}])|(?<=\r)(?!\n))(?!\z))"),
+            // Needs no look-around, so the pattern can run without backtracking.
+            '$' if self.is_whole && self.rest.is_empty() => String::new(),
             '$' if !self.has('m') => self.last_line_end(),
             '$' if self.has('d') => "(?m:$)".into(),
             '$' => format!(r"(?=\z|[\r{RARE_ENDS}]|(?<!\r)\n)"),

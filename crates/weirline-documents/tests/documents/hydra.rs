@@ -114,6 +114,13 @@ fn patterns_mean_what_they_mean_in_java() {
 }
 
 #[test]
+fn an_anchored_pattern_takes_a_long_text() {
+    let config = "{ @DocumentDiscardStage, discardConfigs: [{ field: a, regex: '^.*y$' }] }";
+    let line = json!({ "a": "x".repeat(1_100_000) + "y" }).to_string();
+    assert_eq!(run(&[("s", config)], &line), "discarded by s");
+}
+
+#[test]
 fn values_are_printed_and_added_as_in_java() {
     let merge =
         |more| format!("{{ @MergeFieldsStage, outputField: out, fromFields: [b, '.*'] {more} }}");

@@ -38,6 +38,7 @@ fn only_changes_are_edits_and_reads_are_recorded() {
 #[test]
 fn fields_are_set_changed_in_place_and_removed() {
     for (source, output) in [
+        ("doc.l = \"a-b\"; doc.l.replace(\"-\", \"\");", r#"{"l":"ab","n":null}"#),
         ("doc.l.push(2); doc.n = ();", r#"{"l":[1,2]}"#),
         ("doc.tag = 5; doc.t = doc.tag; doc.tag = \"x\";", r#"{"l":[1],"n":null,"tag":"x","t":5}"#),
         ("if \"y\" !in doc { doc.x = doc.n; doc.y = 0; }", r#"{"l":[1],"n":null,"x":null,"y":0}"#),
@@ -54,6 +55,7 @@ fn fields_are_set_changed_in_place_and_removed() {
 fn a_script_discards_or_fails() {
     assert_eq!(run("try { discard() } catch { }", "{}"), "discarded by script");
     assert_eq!(run("\nthrow \"no\";", "{}"), "rejected by script: no (line 2 of the script)");
+    assert!(run("doc = #{}", "{}").contains("replaces `doc`"));
     assert!(run("doc.x = 0.0 / 0.0", "{}").contains("cannot set `x`"));
 }
 
@@ -80,6 +82,8 @@ fn a_script_is_stopped_at_its_limits() {
         let endless = load(&(file(source) + "    timeout: 20ms\n"));
         assert!(fate(&endless, "{}").starts_with("rejected"));
     }
+    let squared = "let s = \"x\"; s.pad(100000, \"x\"); s.replace(\"x\", s);";
+    assert!(run(squared, "{}").contains("limit of size"));
     assert!(run("fn f(n) { f(n + 1) } f(0)", "{}").contains("too deeply"));
     assert!(run("let s = \"x\"; loop { s += s; }", "{}").contains("limit of size"));
     assert!(run("let l = []; for _n in 0..300 { l = [l]; } doc.l = l;", "{}").contains("nested"));

@@ -183,12 +183,8 @@ pub(super) fn merge_lists(stage: Parameters<'_>) -> Translated<Local> {
         for list in lists {{
             if type_of(list) != "array" || list.len() != lists[0].len() {{ return; }}
         }}
-        let merged = [];
-        for at in 0..lists[0].len() {{
-            let row = [];
-            for which in 0..lists.len() {{ row.push(lists[which][at]); }}
-            merged += row.join({separator});
-        }}
+        let merged = lists.shift().map(|item| "" + item);
+        for list in lists {{ merged = merged.zip(list, |left, right| left + {separator} + right); }}
         {} = merged;"#,
         inputs.join(", "),
         field(output)

@@ -17,11 +17,11 @@ pub(super) fn regex(stage: Parameters<'_>) -> Translated<Local> {
     let rules = stage.filled("regexConfigs", list())?;
     let joins_matches = stage.optional("concatenateMatches", flag())?.unwrap_or(true);
     let joins_elements = stage.optional("concatenateListElements", flag())?.unwrap_or(true);
-    let (collect, finish) = match (joins_elements, joins_matches) {
-        (true, true) => ("found += parts", r#".join("")"#),
-        (true, false) => ("found += parts", ""),
-        (false, true) => (r#"if parts != [] { found.push(parts.join("")) }"#, ""),
-        (false, false) => ("if parts != [] { found.push(parts) }", ""),
+    let finish = match (joins_elements, joins_matches) {
+        (true, true) => r#".flatten().join("")"#,
+        (true, false) => ".flatten()",
+        (false, true) => r#".map(|parts| parts.join(""))"#,
+        (false, false) => "",
     };
     let (mut script, mut outputs) = (Script::default(), Vec::new());
     for each in rules {
@@ -30,14 +30,10 @@ pub(super) fn regex(stage: Parameters<'_>) -> Translated<Local> {
         let pattern = pattern::search(java, "s")?;
         let part = substitution(substitute, pattern.groups)?;
         script.add(format!(
-            "{}found = [];
-            for text in {} {{
-                let matches = text.regex_groups_all({});
-                let parts = matches.map(|group| {part});
-                {collect};
-            }}
+            "let texts = {};
+            let matches = texts.map(|text| text.regex_groups_all({}));
+            let found = matches.filter(|all| all != []).map(|all| all.map(|group| {part}));
             if found != [] {{ {} = found{finish}; }}",
-            if outputs.is_empty() { "let " } else { "" },
             strings_in(from),
             string(&pattern.text),
             field(to)

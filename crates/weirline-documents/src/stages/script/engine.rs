@@ -67,6 +67,8 @@ pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
         // The table of interned strings is behind one lock for all threads.
         .set_max_strings_interned(0)
         .disable_symbol("eval")
+        // What it binds is not counted towards the size of a value.
+        .disable_symbol("curry")
         .on_progress(|steps| (steps % 16 == 0 && is_late()).then(|| Dynamic::from(Stop::OutOfTime)))
         .register_fn("discard", || Stop::Discard.now::<()>());
     // Rhai's own would sleep through the time limit.

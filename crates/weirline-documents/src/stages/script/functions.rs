@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::fmt::strtime;
 use jiff::fmt::temporal::DateTimeParser;
 use jiff::tz::{Offset, TimeZoneDatabase};
-use rhai::{Array, Engine};
+use rhai::{Array, Engine, ImmutableString};
 use sha2::Digest;
 
 use super::Fallible;
@@ -13,6 +13,13 @@ use super::engine::check_size;
 pub(super) fn register(engine: &mut Engine) {
     engine
         .register_fn("join", join)
+        .register_fn("flatten", flatten)
+        .register_fn("replace", |text: &mut ImmutableString, old: &str, new: &str| {
+            replace(text, old, new)
+        })
+        .register_fn("replace", |text: &mut ImmutableString, old: char, new: &str| {
+            replace(text, &old.to_string(), new)
+        })
         .register_fn("trimmed", |text: &str| text.trim().to_owned())
         .register_fn("to_exponential", |number: f64| format!("{number:e}"))
         .register_fn("digest", digest)
@@ -23,6 +30,17 @@ pub(super) fn register(engine: &mut Engine) {
             format_time(seconds, format, "UTC")
         })
         .register_fn("format_time", format_time);
+}
+
+/// In place of Rhai's own, which builds the result before it looks at its size.
+fn replace(text: &mut ImmutableString, old: &str, new: &str) -> Fallible<()> {
+    check_size(text.matches(old).count().saturating_mul(new.len()), 0)?;
+    *text = text.replace(old, new).into();
+    Ok(())
+}
+
+fn flatten(list: Array) -> Array {
+    list.into_iter().flat_map(|item| item.try_cast_result().unwrap_or_else(|it| vec![it])).collect()
 }
 
 fn join(list: Array, separator: &str) -> Fallible<String> {

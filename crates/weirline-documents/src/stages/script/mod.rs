@@ -76,6 +76,9 @@ impl Stage for Script {
         scope.push("doc", fields.clone());
         engine::allow(document.remaining().unwrap_or(DEFAULT_TIMEOUT));
         let Err(error) = ENGINE.run_ast_with_scope(&mut scope, &self.compiled) else {
+            if scope.get_value::<Fields>("doc").is_none() {
+                return Err("the script replaces `doc`; set its fields one by one".into());
+            }
             return fields.apply(document).map(|()| Outcome::Done);
         };
         match error.unwrap_inner() {
@@ -97,6 +100,10 @@ fn explain(error: &EvalAltResult) -> String {
         }
         EvalAltResult::ErrorDataTooLarge(..) => "a value has grown past the limit of size".into(),
         EvalAltResult::ErrorStackOverflow(_) => "functions call each other too deeply".into(),
+        EvalAltResult::ErrorDataRace(..) => {
+            "a closure uses the variable that its call starts from; split the call with `let`"
+                .into()
+        }
         other => return other.to_string(),
     };
     what + &line.unwrap_or_default()
