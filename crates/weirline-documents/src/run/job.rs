@@ -123,9 +123,8 @@ impl Job {
 
     fn run_unredacted(&self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
         let started = Instant::now();
-        let mut inputs = Inputs::new(&self.inputs, Arc::clone(&self.file))?;
         self.refuse_remote_stages()?;
-        let inputs = Inputs::new(&self.inputs, &self.file)?;
+        let mut inputs = Inputs::new(&self.inputs, Arc::clone(&self.file))?;
         let total_bytes = inputs.total_bytes;
         let (targets, rejects) = self.plan_writes()?;
         let named_rejects =
