@@ -150,18 +150,18 @@ pub(super) fn merge_fields(stage: Parameters<'_>) -> Translated<Local> {
         "items.retain(|item| item != ());\nif {to} != () {{ items.insert(0, {to}); }}"
     ));
     if adds {
-        script.add(format!(
+        script.add(
             r#"let count = 0;
             let sum = 0;
-            while count < items.len() && type_of(items[count]) in ["i64", "f64"] {{
+            while count < items.len() && type_of(items[count]) in ["i64", "f64"] {
                 sum += java_number(items[count]);
                 count += 1;
-            }}
-            if count > 1 {{
-                if count < items.len() && type_of(sum) == "f64" {{ sum = java_double(sum); }}
+            }
+            if count > 1 {
+                if count < items.len() && type_of(sum) == "f64" { sum = java_double(sum); }
                 items.splice(0, count, [sum]);
-            }}"#
-        ));
+            }"#,
+        );
     }
     script.add(format!(
         "if items.len() == 1 {{ {to} = items[0]; }}
