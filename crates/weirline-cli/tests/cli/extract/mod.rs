@@ -47,6 +47,13 @@ fn an_accent_drawn_over_a_letter_joins_it_and_capitals_are_rejoined() {
 }
 
 #[test]
+fn arabic_comes_in_reading_order_also_within_a_ligature() {
+    let glyph = |text| format!("/Span<</ActualText<FEFF{text}>>>BDC (x) Tj EMC ");
+    let page = format!("BT /F 10 Tf {}ET", ["0645", "06440627", "0633"].map(glyph).concat());
+    assert_eq!(extracted("", "a.pdf", &pdf(&page))["text"], "سلام");
+}
+
+#[test]
 fn a_docx_gives_its_body_and_notes_without_deleted_text() {
     let body = "<w:body><w:p><w:r><w:t>Eb</w:t><w:t>b &amp; flow</w:t></w:r><w:del><w:t>old</w:t></w:del>\
                 <w:instrText>PAGE</w:instrText></w:p><w:tbl><w:tr><w:tc><w:p><w:t>a</w:t></w:p></w:tc>\

@@ -50,7 +50,12 @@ impl Lines {
         if text.contains(|it: char| it == '\u{fffd}' || it.is_control() && !it.is_whitespace()) {
             return false;
         }
-        self.line.push_str(text);
+        // A ligature's letters are in reading order already, and the line will be turned around.
+        if self.leftward_steps == 0 && text.starts_with(is_right_to_left) {
+            self.line.extend(text.chars().rev());
+        } else {
+            self.line.push_str(text);
+        }
         true
     }
 
