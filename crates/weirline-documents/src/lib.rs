@@ -4,6 +4,7 @@
 //! [`Document`], which never changes: each stage sees a [`View`] of it, and adds [`Edits`].
 
 mod attachment;
+mod changes;
 mod document;
 mod edits;
 mod file;
@@ -26,6 +27,7 @@ mod template;
 mod write;
 
 pub use attachment::Attachment;
+pub use changes::{FieldChange, changes};
 pub use document::{Action, Document};
 pub use edits::{Edit, Editor, Edits, View};
 pub use file::{LoadError, PipelineFile};

@@ -69,6 +69,11 @@ impl FieldPath {
         Self { first_tag: Key::new(first).tag, first_len: first.len() as u32, keys }
     }
 
+    /// The field `inner` of the object at this path.
+    pub(crate) fn join(&self, inner: &Self) -> Self {
+        Self { keys: format!("{}{SEPARATOR}{}", self.keys, inner.keys).into(), ..*self }
+    }
+
     /// Its first key, as a user would type it.
     pub(crate) fn first_key(&self) -> Cow<'_, str> {
         match self.keys().first.text {

@@ -5,6 +5,7 @@
 //! them to the outputs and the rejects file.
 
 mod block;
+mod documents;
 mod driver;
 mod error;
 mod fates;
@@ -18,6 +19,7 @@ mod spec;
 mod summary;
 mod table;
 
+pub use documents::{Documents, Read};
 pub use driver::Stopper;
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
