@@ -124,7 +124,7 @@ fn entries(children: Vec<Node>) -> Result<Vec<(Node, Node)>, Mistake> {
     let mut children = children.into_iter();
     while let (Some(key), Some(value)) = (children.next(), children.next()) {
         let Content::Scalar { text, bare } = &key.content else {
-            return Err(key.blame("a key must be text; put it in quotes"));
+            return Err(key.blame("a key must be text; put it in quotes, as a template such as '{{title}}' also needs"));
         };
         if *bare && text == "<<" {
             let sources =

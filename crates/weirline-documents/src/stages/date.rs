@@ -26,7 +26,8 @@ use crate::{Editor, FieldPath, OneOrMany, Outcome, ParameterError, Stage, StageE
 /// Text that two formats read as different times fails the stage, but `%s` and `unix_ms` yield to the
 /// others. A format that ends in `Z`, `UTC` or `GMT` reads UTC, whatever the `zone`.
 ///
-/// A date alone means midnight. A time that a clock change skips moves forward by the gap, and one
+/// An empty text becomes `null`, and a date alone means midnight.
+/// A time that a clock change skips moves forward by the gap, and one
 /// that occurs twice is the earlier. The zone database is built in, so the host's zone plays no part.
 ///
 /// ```yaml
@@ -81,6 +82,10 @@ impl Stage for Date {
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         each_text(document, &self.from, self.to.as_ref(), |text| {
+            // An empty cell is no date, and `null` says so to an index.
+            if text.trim().is_empty() {
+                return Ok(Some(Value::borrowed("null")));
+            }
             let time =
                 self.read(text.trim(), Timestamp::now).map_err(|why| self.explain(text, &why))?;
             let mut json = CompactString::const_new("\"");

@@ -67,6 +67,14 @@ impl Stage for Regex {
             (None, Some(text)) => ("replace", text),
             _ => return Err(ParameterError::new("result", "give `result` or `replace`, not both")),
         };
+        if text.split('\\').skip(1).any(|rest| rest.starts_with(|c| matches!(c, '1'..='9')))
+            && !text.contains('$')
+        {
+            return Err(ParameterError::new(
+                parameter,
+                "a backslash names no group here; write `$1` for `\\1`",
+            ));
+        }
         self.parts =
             parse(text, &self.pattern).map_err(|why| ParameterError::new(parameter, why))?;
         Ok(())

@@ -49,7 +49,7 @@ fn dates_are_read_as_people_type_them() {
 
 #[test]
 fn what_is_no_date_is_rejected_and_never_guessed() {
-    for text in ["31/02/2024", "01/02/24", "2024-02-01", "01/02/2024 10:00", ""] {
+    for text in ["31/02/2024", "01/02/24", "2024-02-01", "01/02/2024 10:00"] {
         let fate = date("format: '%d/%m/%Y'", text);
         let expected = format!(
             "rejected by date: `t` is \"{text}\", which is not a date in the format `%d/%m/%Y` ("
@@ -88,4 +88,9 @@ fn a_format_that_reads_a_part_twice_is_refused() {
         let error = crate::try_load(&file).unwrap_err().to_string();
         assert!(error.contains("reads a part twice"), "{error}");
     }
+}
+
+#[test]
+fn an_empty_cell_becomes_null() {
+    assert_eq!(run("date: { from: t }", r#"{"t":" "}"#), r#"{"t":null}"#);
 }

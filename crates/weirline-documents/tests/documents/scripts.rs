@@ -39,7 +39,7 @@ fn only_changes_are_edits_and_reads_are_recorded() {
 fn fields_are_set_changed_in_place_and_removed() {
     for (source, output) in [
         ("doc.l = \"a-b\"; doc.l.replace(\"-\", \"\");", r#"{"l":"ab","n":null}"#),
-        ("doc.l.push(2); doc.n = ();", r#"{"l":[1,2]}"#),
+        ("doc.l.push(2); doc.remove(\"n\");", r#"{"l":[1,2]}"#),
         ("doc.tag = 5; doc.t = doc.tag; doc.tag = \"x\";", r#"{"l":[1],"n":null,"tag":"x","t":5}"#),
         ("if \"y\" !in doc { doc.x = doc.n; doc.y = 0; }", r#"{"l":[1],"n":null,"x":null,"y":0}"#),
         (
@@ -99,4 +99,21 @@ fn the_examples_of_the_manual_give_the_values_it_shows() {
         assert_eq!(run(&format!("doc.v = {call};"), "{}"), format!(r#"{{"v":{value}}}"#));
     };
     assert!(rows.map(run).count() > 10);
+}
+
+#[test]
+fn slips_that_would_lose_or_misjudge_a_value_fail() {
+    let line = r#"{"t":" a ","l":[2,1],"p":"25"}"#;
+    for (source, cause) in [
+        ("doc.t = doc.t.trim();", "`t` would be replaced by nothing"),
+        ("doc.l = doc.l.sort();", "`l` would be replaced by nothing"),
+        ("doc.t = doc.titel;", "`t` would be replaced by nothing"),
+        (r#"doc.t = doc.titel + " x";"#, "a missing field cannot be joined"),
+        ("if doc.p > 10 { discard(); }", "`>` is given text and a number"),
+        ("if 25.0 == doc.p { discard(); }", "`==` is given text and a number"),
+    ] {
+        let fate = run(source, line);
+        assert!(fate.starts_with("rejected") && fate.contains(cause), "{source}: {fate}");
+    }
+    assert_eq!(run("doc.fresh = doc.none; if doc.t == 0 { discard(); }", line), line);
 }

@@ -137,7 +137,7 @@ fn a_file_that_cannot_be_read_says_why() {
         ("old.doc", b"\xD0\xCF\x11\xE0".to_vec(), "convert it to"),
         ("image.txt", b"\x89PNG\r\n\x1a\n\0\0".to_vec(), "convert it to"),
         ("a.zip", zip(&[("a.txt", "a")]), "ZIP archive"),
-        ("latin.txt", b"\xe5r".to_vec(), "set `encoding`"),
+        ("latin.txt", b"\xe5r".to_vec(), "set the stage's `encoding`"),
         ("wrong.html", b"<meta charset=utf-8>\xe5r".to_vec(), "declares the encoding UTF-8"),
         ("bomb.odt", odt(&" ".repeat(3 << 20), ""), "unpacks to more than 2 MiB"),
         ("long.txt", vec![b'a'; (1 << 20) + 1], "more than 1 MiB of text"),

@@ -37,12 +37,16 @@ pub(super) fn set_static(stage: Parameters<'_>) -> Translated<Local> {
         let (field, value) = (field(name), value(given));
         let is_empty = format!(r#"{field} in [(), "", []]"#);
         let taken = string(&format!("`{name}` already has a value"));
+        let set = match given {
+            Json::Null => format!("doc.remove({});", string(name)),
+            _ => format!("{field} = {value};"),
+        };
         script.add(match policy {
-            "OVERWRITE" => format!("{field} = {value};"),
-            "SKIP" => format!("if {is_empty} {{ {field} = {value}; }}"),
-            "THROW" => format!("{field} = if {is_empty} {{ {value} }} else {{ throw {taken} }};"),
+            "OVERWRITE" => set,
+            "SKIP" => format!("if {is_empty} {{ {set} }}"),
+            "THROW" => format!("if {is_empty} {{ {set} }} else {{ throw {taken}; }}"),
             _ => format!(
-                "{field} = if {is_empty} {{ {value} }} else {{ as_list({field}) + [{value}] }};"
+                "if {is_empty} {{ {set} }} else {{ {field} = as_list({field}) + [{value}]; }}"
             ),
         });
     }
@@ -95,7 +99,9 @@ pub(super) fn prioritized_copy(stage: Parameters<'_>) -> Translated<Local> {
         script.add(format!(r#"if {to} !in [(), ""] {{ return; }}"#));
     }
     if let Some(condition) = &condition {
-        script.add(format!("if {condition} in [(), {wanted}] {{"));
+        script.add(format!(
+            r#"if type_of({condition}) in ["()", "string"] && {condition} in [(), {wanted}] {{"#
+        ));
     }
     script.add(format!(
         r#"for name in {} {{
@@ -140,7 +146,7 @@ pub(super) fn merge_fields(stage: Parameters<'_>) -> Translated<Local> {
     }
     script.add("let items = [];\nfor name in names { items += as_list(doc[name]); }");
     if clears {
-        script.add(format!("{to} = ();"));
+        script.add(format!("doc.remove({});", string(output)));
     }
     if lists {
         script.add(format!("if items != [] {{ {to} = as_list({to}) + items; }}"));
@@ -199,7 +205,7 @@ pub(super) fn remove(stage: Parameters<'_>) -> Translated<Local> {
             names.push(name);
         } else {
             let pattern = string(&pattern::whole(java, "")?);
-            script.add(format!("if name.regex_matches({pattern}) {{ doc[name] = (); }}"));
+            script.add(format!("if name.regex_matches({pattern}) {{ doc.remove(name); }}"));
             has_patterns = true;
         }
     }

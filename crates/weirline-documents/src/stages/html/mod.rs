@@ -54,7 +54,6 @@ pub(super) struct Html {
     metadata: Option<FieldPath>,
     /// Selectors, each with the field for what it finds. Default: none.
     #[serde(default)]
-    #[schemars(!default)]
     select: Vec<Selection>,
 }
 

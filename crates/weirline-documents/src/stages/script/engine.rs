@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use rhai::packages::{Package, StandardPackage};
 use rhai::{Dynamic, Engine, EvalAltResult, Position};
 
-use super::{Fallible, fields, functions, html, regex, values};
+use super::{Fallible, fields, functions, html, operators, regex, values};
 
 /// The most bytes of text in one value.
 pub(super) const MAX_TEXT: usize = 128 << 20;
@@ -78,6 +78,7 @@ pub(super) static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     fields::register(&mut engine);
     values::register(&mut engine);
     functions::register(&mut engine);
+    operators::register(&mut engine);
     regex::register(&mut engine);
     html::register(&mut engine);
     engine

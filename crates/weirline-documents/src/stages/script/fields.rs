@@ -99,7 +99,18 @@ impl Fields {
     fn set(&mut self, key: &str, value: Dynamic) -> Fallible<()> {
         // A null that came from the document is tagged, and stays a null.
         if value.is_unit() && value.tag() == 0 {
-            return self.change(key, None);
+            // It is what a mistyped field gives, and any function that works in place.
+            let state = self.state();
+            let old = state.fields.get(key).and_then(|field| field.json(&state.json));
+            return match old.is_some_and(|old| old != "null") {
+                false => Ok(()),
+                true => Err(format!(
+                    "`{key}` would be replaced by nothing: the right side is a missing field, or \
+                     a call such as `trim()`, `replace()` or `sort()` that works in place and \
+                     needs no `=`; to remove the field, use `doc.remove`"
+                )
+                .into()),
+            };
         }
         let json = {
             let state = self.state();

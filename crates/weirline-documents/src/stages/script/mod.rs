@@ -5,6 +5,7 @@ mod engine;
 mod fields;
 mod functions;
 mod html;
+mod operators;
 mod regex;
 mod values;
 
@@ -96,7 +97,9 @@ fn explain(error: &EvalAltResult) -> String {
     let what = match error {
         EvalAltResult::ErrorRuntime(thrown, _) => thrown.to_string(),
         EvalAltResult::ErrorFunctionNotFound(call, _) => {
-            format!("`{call}` does not take these types; a missing field is `()`")
+            format!(
+                "`{call}` does not take these types; a missing field is `()`, and a number in quotes is text"
+            )
         }
         EvalAltResult::ErrorDataTooLarge(..) => "a value has grown past the limit of size".into(),
         EvalAltResult::ErrorStackOverflow(_) => "functions call each other too deeply".into(),

@@ -51,14 +51,16 @@ pub(super) fn read(
             )
             .into()
         } else {
-            format!("it is not valid {name}; set `encoding` to its own, such as `windows-1252`")
+            format!("it is not valid {name}; set the stage's `encoding` to its own, such as `windows-1252`")
                 .into()
         });
     };
     if text.contains('\0') || text.bytes().filter(is_control).count() > text.len() / 100 + 1 {
-        return Err(
-            format!("{}; for UTF-16 with no byte order mark, set `encoding`", binary()).into()
-        );
+        return Err(format!(
+            "{}; for UTF-16 with no byte order mark, set the stage's `encoding`",
+            binary()
+        )
+        .into());
     }
     if !is_html(&text[..text.floor_char_boundary(HEAD)].to_ascii_lowercase()) {
         let text = text.trim_end().replace("\r\n", "\n");
