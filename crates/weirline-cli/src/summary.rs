@@ -55,7 +55,8 @@ fn log(summary: &Summary) {
         );
     }
     let (read, seconds) = (summary.counts.read(), summary.elapsed.as_secs_f64());
-    info!(target: "weirline", pipeline, read, delivered, discarded, rejected, seconds, "run finished");
+    let retries = summary.counts.retries;
+    info!(target: "weirline", pipeline, read, delivered, discarded, rejected, retries, seconds, "run finished");
     if summary.counts.children() > 0 {
         let Counts {
             children_delivered: delivered,

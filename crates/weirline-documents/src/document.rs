@@ -1,8 +1,8 @@
 //! A document as it was read.
 
 use std::hash::BuildHasher;
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU8, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use schemars::JsonSchema;
@@ -26,6 +26,7 @@ pub struct Document {
 struct Ties {
     attachments: Vec<Attachment>,
     parent: Option<Parent>,
+    id_at_split: Option<Arc<OnceLock<String>>>,
 }
 
 /// What an output is to do with a document.
@@ -91,7 +92,22 @@ impl Document {
     }
 
     pub(crate) fn born_of(self, parent: Parent, attachments: Vec<Attachment>) -> Self {
-        Self { ties: Some(Box::new(Ties { attachments, parent: Some(parent) })), ..self }
+        Self {
+            ties: Some(Box::new(Ties { attachments, parent: Some(parent), id_at_split: None })),
+            ..self
+        }
+    }
+
+    /// The same document, which fills `slot` with the id that it has when it is split.
+    pub(crate) fn telling_id_at_split(mut self, slot: Arc<OnceLock<String>>) -> Self {
+        self.ties.get_or_insert_default().id_at_split = Some(slot);
+        self
+    }
+
+    pub(crate) fn tell_id_at_split(&self, id: &str) {
+        if let Some(slot) = self.ties.as_ref().and_then(|ties| ties.id_at_split.as_ref()) {
+            slot.get_or_init(|| id.to_owned());
+        }
     }
 
     pub(crate) fn members(&self) -> &[Member] {

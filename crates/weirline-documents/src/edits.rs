@@ -234,6 +234,15 @@ impl<'a> View<'a> {
         self.document.attachments().iter().chain(newest_first.into_iter().rev()).collect()
     }
 
+    pub(crate) fn over<'b>(self, copy: &'b Document) -> View<'b>
+    where
+        'a: 'b,
+    {
+        let mut view: View<'b> = self;
+        view.document = copy;
+        view
+    }
+
     pub(crate) fn document(&self) -> &'a Document {
         self.document
     }

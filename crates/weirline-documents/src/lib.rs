@@ -5,6 +5,7 @@
 
 mod attachment;
 mod changes;
+mod delivery;
 mod document;
 mod edits;
 mod file;

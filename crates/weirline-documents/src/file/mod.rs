@@ -3,6 +3,7 @@
 mod environment;
 mod error;
 mod node;
+mod outputs;
 mod schema;
 mod stages;
 mod wrappers;
@@ -19,6 +20,8 @@ pub(crate) use environment::Secrets;
 pub use error::LoadError;
 pub(crate) use error::{Mistake, closest, unknown};
 pub(crate) use node::Node;
+#[cfg(feature = "http")]
+pub(crate) use wrappers::Length;
 
 use crate::pipeline::IdFields;
 use crate::run::{InputSpec, OutputSpec};
@@ -72,7 +75,15 @@ impl PipelineFile {
     }
 
     fn from_tree(root: &Node, origin: &str, registry: &Registry) -> Result<Self, Mistake> {
-        root.check_keys(&["name", "id_field", "parent_id_field", "inputs", "stages", "outputs"])?;
+        root.check_keys(&[
+            "name",
+            "id_field",
+            "parent_id_field",
+            "action_field",
+            "inputs",
+            "stages",
+            "outputs",
+        ])?;
         let name = match root.get("name") {
             Some(name) => read_name(name)?,
             None => {
@@ -81,12 +92,14 @@ impl PipelineFile {
         };
         let list = |key| root.get(key).map_or(Ok(&[][..]), Node::items);
         let inputs = list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
-        let stages = stages::read(list("stages")?, registry)?;
-        let outputs = list("outputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
+        let id_field = root.get("id_field").map_or("id", Node::text);
+        let stages = stages::read(list("stages")?, id_field, registry)?;
+        let outputs = outputs::read(list("outputs")?, &stages)?;
         let field = |key, default| root.get(key).map_or(Ok(FieldPath::key(default)), Node::read);
         let ids = IdFields {
             id: field("id_field", "id")?,
             parent_id: field("parent_id_field", "parent_id")?,
+            action: root.get("action_field").map(Node::read).transpose()?,
         };
         if ids.id == ids.parent_id {
             let place = root.get("parent_id_field").or(root.get("id_field")).unwrap_or(root);

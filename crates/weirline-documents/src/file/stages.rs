@@ -12,7 +12,11 @@ use crate::{Query, Registry};
 /// The keys that may stand beside a stage's kind.
 const SETTINGS: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
 
-pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>, Mistake> {
+pub(super) fn read(
+    items: &[Node],
+    id_field: &str,
+    registry: &Registry,
+) -> Result<Vec<StageSpec>, Mistake> {
     let mut taken = HashSet::new();
     for node in items.iter().filter_map(|item| item.get("id")) {
         let id = read_name(node)?;
@@ -36,6 +40,7 @@ pub(super) fn read(items: &[Node], registry: &Registry) -> Result<Vec<StageSpec>
             retry: item.get("retry").map(read_retry).transpose()?,
             timeout: item.get("timeout").map(read_timeout).transpose()?,
             secrets: item.all_secrets(),
+            may_set_id: find_text(parameters, id_field).is_some(),
             kind: kind.to_owned(),
             id,
             needs,
@@ -102,7 +107,7 @@ fn free_id(kind: &str, taken: &mut HashSet<String>) -> String {
     id
 }
 
-fn read_query(node: &Node, earlier: &[StageSpec]) -> Result<Query, Mistake> {
+pub(super) fn read_query(node: &Node, earlier: &[StageSpec]) -> Result<Query, Mistake> {
     let query: Query = node.read()?;
     let ids: Vec<&str> = earlier.iter().map(|stage| stage.id.as_str()).collect();
     if let Some(id) = query.stages().find(|id| !ids.contains(id)) {

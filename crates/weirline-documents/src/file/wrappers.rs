@@ -45,7 +45,9 @@ fn checked<W: Wrapper>(wrapper: W, node: &Node) -> Result<W, Mistake> {
 }
 
 /// A length of time with its unit.
-struct Length(Duration);
+#[derive(Clone, Copy, schemars::JsonSchema)]
+#[schemars(rename = "Duration")]
+pub(crate) struct Length(#[schemars(with = "String")] pub Duration);
 
 impl FromStr for Length {
     type Err = String;

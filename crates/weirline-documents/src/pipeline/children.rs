@@ -15,11 +15,12 @@ const MOST_BYTES: usize = 1 << 30;
 /// What a child costs beside its text.
 const BYTES_EACH: usize = 1 << 10;
 
-/// The fields that say which document this is.
+/// The fields that say which document this is, and what to do with it.
 #[derive(Debug, Clone)]
 pub(crate) struct IdFields {
     pub id: FieldPath,
     pub parent_id: FieldPath,
+    pub action: Option<FieldPath>,
 }
 
 impl IdFields {
@@ -94,6 +95,7 @@ impl Children {
             .into());
         }
         let text = id.as_text().unwrap_or_default();
+        parent.document().tell_id_at_split(&text);
         let identify = |(number, edits)| {
             let mut child = Editor::resume(parent, edits);
             child.get(&ids.id);

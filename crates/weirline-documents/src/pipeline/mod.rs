@@ -1,5 +1,6 @@
 //! Runs stages on a document, each as a step of the engine.
 
+mod action;
 mod children;
 mod counts;
 mod step;
@@ -31,6 +32,7 @@ pub struct DocumentPipeline {
     whole: Pipeline<Document>,
     for_children: BTreeMap<usize, Pipeline<Document>>,
     stages: Vec<Arc<Placed>>,
+    ids: IdFields,
     /// Of all stages, since one may quote a field that another set.
     secrets: Secrets,
     /// With async stages, what drives them and how many documents a thread has under way.
@@ -122,7 +124,7 @@ impl DocumentPipeline {
 
         let mut secrets = Secrets::default();
         stages.iter().for_each(|stage| secrets.extend(&stage.spec.secrets));
-        Ok(Self { whole: segment(0)?, for_children, stages, secrets, waiting })
+        Ok(Self { whole: segment(0)?, for_children, stages, ids: ids.clone(), secrets, waiting })
     }
 
     /// Runs the stages on one document.
@@ -132,14 +134,14 @@ impl DocumentPipeline {
     #[inline]
     pub fn process(&self, document: Document) -> Fate {
         match self.waiting {
-            None => self.process_in(&self.whole, document),
+            None => self.process_in(&self.whole, self.ids.with_action(document)),
             Some((runtime, _)) => runtime.block_on(self.process_async(document)),
         }
     }
 
     /// Runs the stages on one document, inside a Tokio runtime.
     pub async fn process_async(&self, document: Document) -> Fate {
-        self.process_async_in(&self.whole, document).await
+        self.process_async_in(&self.whole, self.ids.with_action(document)).await
     }
 
     /// Gives `settle` the fate of each document in order, or the reason why there is no document.
@@ -165,6 +167,33 @@ impl DocumentPipeline {
                 settle(key, fate);
             }
         });
+    }
+
+    /// Like [`Self::process_all`], and also gives the id of a document that was split, which its
+    /// fate does not tell if no child is kept.
+    pub(crate) fn process_families<T, E>(
+        &self,
+        documents: impl Iterator<Item = (T, Result<Document, E>)>,
+        mut settle: impl FnMut(T, Result<Fate, E>, Option<String>),
+    ) {
+        let watched = documents.map(|(key, read)| match self.fans_out() {
+            false => ((key, None), read),
+            true => {
+                let id = Arc::new(OnceLock::new());
+                ((key, Some(Arc::clone(&id))), read.map(|it| it.telling_id_at_split(id)))
+            }
+        });
+        self.process_all(watched, |(key, id), fate| {
+            settle(key, fate, id.and_then(|id| id.get().cloned()));
+        });
+    }
+
+    pub(crate) fn fans_out(&self) -> bool {
+        !self.for_children.is_empty()
+    }
+
+    pub(crate) fn ids(&self) -> &IdFields {
+        &self.ids
     }
 
     #[inline]
@@ -207,7 +236,14 @@ impl DocumentPipeline {
             return Ok(Fate::Discarded { stage: stage.clone() });
         }
         let children = (!self.for_children.is_empty()).then(|| processed.0.get::<Children>());
-        let Some(children) = children.flatten() else { return Ok(Fate::Kept(processed)) };
+        let Some(children) = children.flatten() else {
+            if self.ids.action.is_some()
+                && let Err(cause) = processed.with_view(|view| self.ids.action_of(&view))
+            {
+                return Ok(rejected("action_field", &cause));
+            }
+            return Ok(Fate::Kept(processed));
+        };
         match children.documents(&processed) {
             Ok(documents) => Err((&self.for_children[&children.stage], documents)),
             Err(cause) => Ok(rejected(&self.stages[children.stage].spec.id, &cause)),
@@ -246,7 +282,7 @@ fn split(children: impl IntoIterator<Item = Fate>) -> Fate {
 }
 
 /// Drives timers and sockets. The stages themselves run on the threads that process documents.
-fn runtime() -> Result<&'static Runtime, String> {
+pub(crate) fn runtime() -> Result<&'static Runtime, String> {
     static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
     let start =
         || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();

@@ -21,6 +21,8 @@ pub(crate) struct StageSpec {
     pub retry: Option<Retry>,
     pub timeout: Option<Timeout>,
     pub secrets: Secrets,
+    /// Its parameters name the id field, so a delete that it fails on could hit the wrong document.
+    pub may_set_id: bool,
     pub needs: Needs,
     pub run: Run,
 }
@@ -163,6 +165,8 @@ impl Placed {
             OnError::Discard if self.may_discard(call) => {
                 Ok(Batch::of(Recovered).with(Discarded(self.spec.id.clone())))
             }
+            // A delete lacks most fields, and need not pass a stage that wants them.
+            _ if !self.may_discard(call) && !self.spec.may_set_id => Ok(Batch::of(Recovered)),
             _ if call.attempt() > 1 => {
                 Err(error.context(format!("after {} attempts", call.attempt())))
             }

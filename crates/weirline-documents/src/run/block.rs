@@ -8,6 +8,7 @@ use super::fates::{Fates, Origin};
 use super::input::csv::Header;
 use super::input::file::Found;
 use super::reject::{Place, Reject};
+use super::routes::Routes;
 use super::{ReadSettings, record};
 use crate::DocumentPipeline;
 
@@ -65,7 +66,12 @@ impl Block {
     }
 
     /// Runs each record through the pipeline. `fates` must be empty.
-    pub fn process(&mut self, pipeline: &DocumentPipeline, fates: &mut Fates) {
+    pub fn process(
+        &mut self,
+        pipeline: &DocumentPipeline,
+        routes: Option<&Routes>,
+        fates: &mut Fates,
+    ) {
         fates.held_bytes = self.held_bytes();
         let mut room = Vec::new();
         let records = self.records.drain(..).map(|Record { line, range }| {
@@ -73,7 +79,12 @@ impl Block {
             record::decode(Origin { file, line, original, form: None }, &self.syntax, &mut room)
         });
         let documents = records.chain(self.files.drain(..).map(record::decode_file));
-        pipeline.process_all(documents, |origin, fate| fates.note(&origin, fate));
+        match routes {
+            None => pipeline.process_all(documents, |origin, fate| fates.note(&origin, fate)),
+            Some(routes) => pipeline.process_families(documents, |origin, fate, parent| {
+                routes.note(fates, origin, fate, parent);
+            }),
+        }
         if let Some(overlong) = self.overlong.take() {
             fates.count_reject(&Reject::overlong(overlong.place()));
             fates.overlong = Some(overlong);

@@ -16,6 +16,7 @@ use std::time::Duration;
 
 use super::block::Block;
 use super::fates::Fates;
+use super::output::Services;
 use super::{Counts, RunError};
 use crate::PipelineFile;
 
@@ -65,7 +66,7 @@ impl Stopper {
         Arc::clone(&self.flag)
     }
 
-    fn end(&self, ending: Ending) {
+    pub(super) fn end(&self, ending: Ending) {
         // Only the first ending counts, and nobody listens after it.
         let _ = self.endings.send(ending);
     }
@@ -93,6 +94,7 @@ pub(super) struct Settled {
 
 pub(super) struct Driver<S, D> {
     file: Arc<PipelineFile>,
+    services: Option<Arc<Services>>,
     cores: u64,
     stopper: Stopper,
     /// None once it has ended.
@@ -129,9 +131,16 @@ impl Flow {
 }
 
 impl<S: Source, D: Destination> Driver<S, D> {
-    pub fn new(file: Arc<PipelineFile>, source: S, destination: D, control: &Control) -> Arc<Self> {
+    pub fn new(
+        file: Arc<PipelineFile>,
+        services: Option<Arc<Services>>,
+        source: S,
+        destination: D,
+        control: &Control,
+    ) -> Arc<Self> {
         Arc::new(Self {
             file,
+            services,
             cores: thread::available_parallelism().map_or(1, NonZero::get) as u64,
             stopper: control.stopper.clone(),
             source: Mutex::new(Some(source)),
@@ -189,7 +198,8 @@ impl<S: Source, D: Destination> Driver<S, D> {
                 // If the system has no more threads, the run goes on with those that it has.
                 let _ = self.spawn();
             }
-            block.process(self.file.pipeline(), &mut fates);
+            let routes = self.services.as_ref().map(|services| &services.routes);
+            block.process(self.file.pipeline(), routes, &mut fates);
             self.settle(number, block, fates)?;
         }
         Ok(())
@@ -277,6 +287,6 @@ impl<S: Source, D: Destination> Driver<S, D> {
 }
 
 /// A panic ends the run with an error, so what a poisoned lock guards is never taken for a result.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

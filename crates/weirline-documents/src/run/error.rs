@@ -21,6 +21,9 @@ pub enum RunError {
         /// The system's answer.
         source: io::Error,
     },
+    /// A service cannot be reached, or its settings are wrong. The text says which, and what to try.
+    #[error("{0}")]
+    Undeliverable(String),
     /// The reader of the only output went away, as `head` does.
     #[error("the output was closed")]
     OutputClosed,
@@ -42,6 +45,7 @@ impl RunError {
     pub(super) fn redacted(self, file: &PipelineFile) -> Self {
         match self {
             Self::Refused(why) => Self::Refused(file.redact(&why)),
+            Self::Undeliverable(why) => Self::Undeliverable(file.redact(&why)),
             Self::Io { action, source } => Self::Io { action: file.redact(&action), source },
             other => other,
         }

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::Counts;
 use super::block::{Overlong, release_if_swollen};
 use super::reject::{Form, Place, Reject};
+use super::routes::Routed;
 use crate::{Fate, Processed};
 
 /// What became of a block's documents, ready to be written.
@@ -12,6 +13,8 @@ use crate::{Fate, Processed};
 pub(super) struct Fates {
     /// The documents to deliver, as JSON Lines.
     pub kept: Vec<u8>,
+    /// In place of `kept`, where not every output gets every document at once.
+    pub routed: Routed,
     /// Lines for the rejects file.
     pub rejects: Vec<u8>,
     pub overlong: Option<Overlong>,
@@ -31,6 +34,16 @@ pub(super) struct Origin<'a> {
 }
 
 impl Origin<'_> {
+    pub fn into_owned(self) -> Origin<'static> {
+        let form = self.form.map(|form| match form {
+            Form::Json => Form::Json,
+            Form::Csv(header) => Form::Csv(Cow::Owned(header.into_owned())),
+            Form::File(file) => Form::File(file),
+        });
+        let (file, original) = (self.file.into_owned().into(), self.original.into_owned().into());
+        Origin { file, line: self.line, original, form }
+    }
+
     pub fn place(&self) -> Place<'_> {
         Place { file: &self.file, line: self.line }
     }

@@ -1,13 +1,14 @@
 //! One run of a pipeline file, from checking its files to the summary.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::driver::{Control, Driver};
+use super::driver::{Control, Driver, lock};
 use super::guard::{self, Written};
 use super::input::{Inputs, OwnFiles};
-use super::output::{Files, Output, RejectsFile, Target};
+use super::ledger::{Ledger, Watcher};
+use super::output::{Files, Output, Rejects, RejectsFile, Services, Target};
 use super::{Counts, InputSpec, OutputSpec, RunError, Stopper, Summary, Unfinished, spec};
 use crate::PipelineFile;
 
@@ -134,26 +135,36 @@ impl Job {
             Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem() });
 
         let (mut outputs, mut replacements) = (Vec::new(), Vec::new());
-        for (spec, target) in self.outputs.iter().zip(&targets) {
+        for (spec, target) in self.files().zip(&targets) {
             let name = spec.name();
             let (writer, replacement) = target.open().map_err(RunError::io("write", &name))?;
             replacements.extend(replacement.map(|replacement| (name.clone(), replacement)));
             outputs.push(Output::new(spec, target, writer).map_err(RunError::io("write", name))?);
         }
 
-        let files = Files { outputs, rejects, first_reject: None };
-        let driver = Driver::new(Arc::clone(&self.file), inputs, files, &self.control);
+        let rejects = Arc::new(Mutex::new(Rejects { file: Some(rejects), first: None }));
+        let services = self.start_services(&rejects, None)?;
+        let with_late = |mut counts: Counts| {
+            services.iter().for_each(|services| counts += services.counts());
+            counts
+        };
+        let files = Files { outputs, rejects: Arc::clone(&rejects), services: services.clone() };
+        let driver =
+            Driver::new(Arc::clone(&self.file), services.clone(), inputs, files, &self.control);
         let ending = driver.run(&self.control, |settled| {
-            progress(Progress { counts: settled.counts, bytes: settled.input_bytes, total_bytes });
+            let counts = with_late(settled.counts);
+            progress(Progress { counts, bytes: settled.input_bytes, total_bytes });
         });
+        services.iter().for_each(|services| services.halt());
+        let ending = ending.map(with_late);
         if ending.is_err() {
             // Before the wait below, which a stalled pipe can make endless.
             replacements.clear();
         }
-        let (rejects, first_reject) = driver
-            .take_destination()
-            .map_or((None, None), |files| (files.rejects.into_path(), files.first_reject));
-        let (rejects, rejects_name) = rejects.unzip();
+        drop(driver.take_destination());
+        let ended = Rejects { file: None, first: None };
+        let Rejects { file, first: first_reject } = std::mem::replace(&mut *lock(&rejects), ended);
+        let (rejects, rejects_name) = file.and_then(RejectsFile::into_path).unzip();
 
         let committed = replacements.into_iter().try_for_each(|(name, replacement)| {
             replacement.commit().map_err(RunError::io("write", name))
@@ -172,13 +183,32 @@ impl Job {
         }
     }
 
+    /// None where files take every document, which needs no account of each.
+    fn start_services(
+        &self,
+        rejects: &Arc<Mutex<Rejects>>,
+        watcher: Option<Box<dyn Watcher>>,
+    ) -> Result<Option<Arc<Services>>, RunError> {
+        let is_plain = |output: &OutputSpec| output.service.is_none() && output.when.is_none();
+        if watcher.is_none() && self.outputs.iter().all(is_plain) {
+            return Ok(None);
+        }
+        let ledger =
+            Ledger::new(Arc::clone(&self.file), Arc::clone(rejects), self.stopper(), watcher);
+        Ok(Some(Arc::new(Services::start(&self.file, &self.outputs, ledger)?)))
+    }
+
+    fn files(&self) -> impl Iterator<Item = &OutputSpec> {
+        self.outputs.iter().filter(|output| output.service.is_none())
+    }
+
     /// Finds out where the outputs and rejects really go, and that they may.
     fn plan_writes(&self) -> Result<(Vec<Target>, RejectsFile), RunError> {
         let resolve = |output: &OutputSpec| {
             Target::resolve(output.file()).map_err(RunError::io("write", output.name()))
         };
-        let targets = self.outputs.iter().map(resolve).collect::<Result<Vec<_>, _>>()?;
-        let mut written = (self.outputs.iter().zip(&targets))
+        let targets = self.files().map(resolve).collect::<Result<Vec<_>, _>>()?;
+        let mut written = (self.files().zip(&targets))
             .map(|(output, target)| Written::output(&output.name(), target))
             .collect::<Result<Vec<_>, _>>()?;
 
@@ -189,7 +219,7 @@ impl Job {
             written.push(Written::rejects(path, &rejects_target)?);
             RejectsFile::given(path.clone(), rejects_target.clone())
         } else {
-            let first_file = (self.outputs.iter().zip(&targets)).find_map(|(output, target)| {
+            let first_file = (self.files().zip(&targets)).find_map(|(output, target)| {
                 matches!(target, Target::File(_)).then(|| output.file())?
             });
             let in_working_directory = Path::new(self.path.file_name().unwrap_or_default());

@@ -13,7 +13,7 @@ use crate::StageCounts;
 pub struct Counts {
     /// Accepted by every output.
     pub delivered: u64,
-    /// Dropped on purpose by a stage.
+    /// Dropped on purpose by a stage, or taken by the `when` of no output.
     pub discarded: u64,
     /// Kept in the rejects file.
     pub rejected: u64,
@@ -24,6 +24,8 @@ pub struct Counts {
     pub children_discarded: u64,
     /// Children of rejected parents.
     pub children_rejected: u64,
+    /// How often a document was sent to an output again after a wait. It is no fate.
+    pub retries: u64,
 }
 
 impl Counts {
@@ -46,6 +48,7 @@ impl AddAssign for Counts {
         self.children_delivered += other.children_delivered;
         self.children_discarded += other.children_discarded;
         self.children_rejected += other.children_rejected;
+        self.retries += other.retries;
     }
 }
 
@@ -82,6 +85,10 @@ impl Summary {
             let made =
                 sum(counts.children_delivered, counts.children_discarded, counts.children_rejected);
             totals += &format!("\n{name}: {} children = {made}", counts.children());
+        }
+        if counts.retries > 0 {
+            let noun = if counts.retries == 1 { "retry" } else { "retries" };
+            totals += &format!("\n{name}: {} {noun} of a document at an output", counts.retries);
         }
         totals
     }

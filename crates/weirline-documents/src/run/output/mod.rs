@@ -3,39 +3,66 @@
 mod csv;
 mod rejects;
 mod reserving;
+mod services;
 mod target;
 mod writer;
 
 use std::io;
+use std::sync::{Arc, Mutex};
 
 pub(super) use rejects::RejectsFile;
+pub(super) use services::Services;
 pub(super) use target::Target;
 pub(super) use writer::Output;
 
 use super::RunError;
-use super::driver::Destination;
+use super::driver::{Destination, lock};
 use super::fates::Fates;
 
 pub(super) struct Files {
     pub outputs: Vec<Output>,
-    pub rejects: RejectsFile,
-    pub first_reject: Option<String>,
+    pub rejects: Arc<Mutex<Rejects>>,
+    /// None if all outputs are files that take every document.
+    pub services: Option<Arc<Services>>,
+}
+
+/// Both blocks and the answers of services add to it.
+pub(super) struct Rejects {
+    /// None once the run has ended.
+    pub file: Option<RejectsFile>,
+    pub first: Option<String>,
+}
+
+impl Rejects {
+    pub fn append(&mut self, fates: &mut Fates) -> Result<(), RunError> {
+        if let Some(file) = self.file.as_mut().filter(|_| fates.counts.rejected > 0) {
+            file.append(&fates.rejects, fates.overlong.take())?;
+            self.first = self.first.take().or(fates.first_reject.take());
+        }
+        Ok(())
+    }
+}
+
+impl Files {
+    fn is_alone(&self) -> bool {
+        self.outputs.len() == 1 && self.services.as_ref().is_none_or(|it| it.is_empty())
+    }
 }
 
 impl Destination for Files {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError> {
-        if fates.counts.rejected > 0 {
-            self.rejects.append(&fates.rejects, fates.overlong.take())?;
-            self.first_reject = self.first_reject.take().or(fates.first_reject.take());
+        lock(&self.rejects).append(fates)?;
+        let (is_alone, routed) = (self.is_alone(), std::mem::take(&mut fates.routed));
+        for (at, output) in self.outputs.iter_mut().enumerate() {
+            let lines = routed.files.get(at).unwrap_or(&fates.kept);
+            output.write(lines).map_err(|error| failure(error, &output.name, is_alone))?;
         }
-        let is_alone = self.outputs.len() == 1;
-        self.outputs.iter_mut().try_for_each(|output| {
-            output.write(&fates.kept).map_err(|error| failure(error, &output.name, is_alone))
-        })
+        self.services.as_ref().map_or(Ok(()), |services| services.send(routed))
     }
 
     fn finish(&mut self) -> Result<(), RunError> {
-        let is_alone = self.outputs.len() == 1;
+        self.services.iter().try_for_each(|services| services.finish())?;
+        let is_alone = self.is_alone();
         self.outputs.drain(..).try_for_each(|output| {
             let name = output.name.clone();
             output.finish().map_err(|error| failure(error, &name, is_alone))

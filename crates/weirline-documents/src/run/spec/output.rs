@@ -3,13 +3,17 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer, de};
 
 use super::{Delimiter, Item, STANDARD_STREAM, extensions, file, item_schema, unsupported};
-use crate::FieldPath;
+use crate::delivery::Service;
+#[cfg(feature = "http")]
+use crate::delivery::bulk::BulkSettings;
 use crate::run::RunError;
+use crate::{FieldPath, Query};
 
 /// Where documents go.
 #[derive(Debug, Clone)]
@@ -18,6 +22,9 @@ pub struct OutputSpec {
     pub(in crate::run) format: OutputFormat,
     pub(in crate::run) delimiter: Option<Delimiter>,
     pub(in crate::run) columns: Option<Vec<FieldPath>>,
+    /// If there is one, the fields above mean nothing.
+    pub(in crate::run) service: Option<Arc<dyn Service>>,
+    pub(crate) when: Option<Arc<Query>>,
 }
 
 /// The format of an output.
@@ -65,7 +72,13 @@ impl OutputSpec {
 
     /// The output for a file in this format, whatever its name.
     pub fn new(path: PathBuf, format: OutputFormat) -> Self {
-        Self { path, format, delimiter: None, columns: None }
+        Self { path, format, delimiter: None, columns: None, service: None, when: None }
+    }
+
+    #[cfg(feature = "http")]
+    fn of_service<E: de::Error>(service: Result<Arc<dyn Service>, String>) -> Result<Self, E> {
+        let service = Some(service.map_err(E::custom)?);
+        Ok(Self { service, ..Self::new(PathBuf::new(), OutputFormat::Jsonl) })
     }
 
     /// Whether this is standard output.
@@ -100,6 +113,12 @@ enum Listed {
     Csv(CsvOutput),
     /// CSV with tabs between the cells.
     Tsv(CsvOutput),
+    /// An index of OpenSearch.
+    #[cfg(feature = "http")]
+    Opensearch(Box<BulkSettings>),
+    /// An index of Elasticsearch.
+    #[cfg(feature = "http")]
+    Elasticsearch(Box<BulkSettings>),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -122,12 +141,20 @@ impl<'de> de::Deserialize<'de> for OutputSpec {
             }
             Item::Listed(Listed::Csv(output)) => (OutputFormat::Csv, output),
             Item::Listed(Listed::Tsv(output)) => (OutputFormat::Tsv, output),
+            #[cfg(feature = "http")]
+            Item::Listed(Listed::Opensearch(it)) => {
+                return Self::of_service(it.service("opensearch"));
+            }
+            #[cfg(feature = "http")]
+            Item::Listed(Listed::Elasticsearch(it)) => {
+                return Self::of_service(it.service("elasticsearch"));
+            }
         };
         let CsvOutput { path, delimiter, columns } = output;
         if columns.as_ref().is_some_and(Vec::is_empty) {
             return Err(de::Error::custom("`columns` is empty; name a field, or leave it out"));
         }
-        Ok(Self { path, format, delimiter, columns })
+        Ok(Self { delimiter, columns, ..Self::new(path, format) })
     }
 }
 
@@ -137,6 +164,12 @@ impl JsonSchema for OutputSpec {
     }
 
     fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        item_schema::<Listed>(generator)
+        let (item, when) = (item_schema::<Listed>(generator), generator.subschema_for::<Query>());
+        let listed = generator.definitions_mut().get_mut(&*Listed::schema_name());
+        let kinds = listed.and_then(|listed| listed["oneOf"].as_array_mut());
+        for kind in kinds.into_iter().flatten() {
+            kind["properties"]["when"] = when.clone().into();
+        }
+        item
     }
 }

@@ -1,0 +1,48 @@
+//! The action that a document's `action_field` names.
+
+use super::IdFields;
+use crate::{Action, Document, View};
+
+impl IdFields {
+    /// Gives a document the action that its field names. An unknown one may yet be mapped by a stage.
+    #[inline]
+    pub(super) fn with_action(&self, document: Document) -> Document {
+        match self.action.as_ref().and_then(|_| self.named(&View::new(&document, &[]))) {
+            Some(Ok(action)) => document.with_action(action),
+            _ => document,
+        }
+    }
+
+    /// The action of a document that has passed its stages, or why it cannot be carried out.
+    pub fn action_of(&self, view: &View<'_>) -> Result<Action, String> {
+        let named = self.named(view).or_else(|| self.named(&View::new(view.document(), &[])));
+        let action = named.unwrap_or(Ok(view.action()))?;
+        if action == Action::Delete
+            && view.get(&self.id).is_none_or(|id| id.is_null() || id.json() == "\"\"")
+        {
+            return Err(format!(
+                "a delete needs an id, and `{}` is missing; add it, or name another field with \
+                 `id_field`",
+                self.id
+            ));
+        }
+        Ok(action)
+    }
+
+    fn named(&self, view: &View<'_>) -> Option<Result<Action, String>> {
+        let field = self.action.as_ref()?;
+        let value = view.get(field).filter(|value| !value.is_null())?;
+        let word = value.as_text().unwrap_or(value.json().into()).trim().to_ascii_lowercase();
+        Some(match &*word {
+            "" => return None,
+            "add" => Ok(Action::Add),
+            "update" => Ok(Action::Update),
+            "delete" => Ok(Action::Delete),
+            _ => Err(format!(
+                "the action `{field}` is {:.40}; it must be add, update or delete, to which a \
+                 `map` stage can turn other words",
+                value.json()
+            )),
+        })
+    }
+}

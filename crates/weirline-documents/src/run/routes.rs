@@ -1,0 +1,231 @@
+//! Which outputs get a document, in a run with a `when` on one of them or with a service.
+
+use std::sync::Arc;
+
+use super::fates::{Fates, Origin};
+use super::ledger::{Ending, Entry};
+use super::{Counts, OutputSpec};
+use crate::delivery::{Change, Item, Service};
+use crate::pipeline::IdFields;
+use crate::{Action, Editor, Fate, FieldPath, PipelineFile, Processed, Query, Value, View};
+
+pub(super) struct Routes {
+    files: Vec<Option<Arc<Query>>>,
+    services: Vec<Route>,
+    ids: IdFields,
+}
+
+struct Route {
+    when: Option<Arc<Query>>,
+    sweeps: bool,
+    reserved: Option<FieldPath>,
+}
+
+/// A block's documents, by output.
+#[derive(Default)]
+pub(super) struct Routed {
+    /// JSON Lines for each file.
+    pub files: Vec<Vec<u8>>,
+    /// For each service. A ticket is a position in `entries`.
+    pub services: Vec<Vec<Change>>,
+    pub entries: Vec<Entry>,
+}
+
+/// What one source document has for the outputs.
+struct Parcel {
+    id: Option<String>,
+    items: Vec<Vec<Item>>,
+    /// How many of its documents go anywhere.
+    taken: u64,
+}
+
+impl Routes {
+    pub fn new(file: &PipelineFile, outputs: &[OutputSpec]) -> Self {
+        let route = |service: &Arc<dyn Service>, when| Route {
+            when,
+            sweeps: service.is_index() && file.pipeline().fans_out(),
+            reserved: service.reserved_id_field().map(FieldPath::key),
+        };
+        let files = outputs.iter().filter(|it| it.service.is_none()).map(|it| it.when.clone());
+        let services =
+            outputs.iter().filter_map(|it| Some(route(it.service.as_ref()?, it.when.clone())));
+        let ids = file.pipeline().ids().clone();
+        Self { files: files.collect(), services: services.collect(), ids }
+    }
+
+    /// In place of [`Fates::note`]. `parent` is the id of a document that was split.
+    pub fn note(
+        &self,
+        fates: &mut Fates,
+        origin: Origin<'_>,
+        fate: Result<Fate, String>,
+        parent: Option<String>,
+    ) {
+        let routed = &mut fates.routed;
+        routed.files.resize_with(self.files.len(), Vec::new);
+        routed.services.resize_with(self.services.len(), Vec::new);
+        let is_rejected = |fate: &Fate| matches!(fate, Fate::Rejected { .. });
+        let (family, is_split) = match &fate {
+            Ok(kept @ Fate::Kept(_)) => (std::slice::from_ref(kept), false),
+            Ok(Fate::Split(children)) if !children.iter().any(is_rejected) => (&children[..], true),
+            other => {
+                let is_discarded = matches!(other, Ok(Fate::Discarded { .. }));
+                let ending = if is_discarded { Ending::Discarded } else { Ending::Rejected };
+                fates.note(&origin, fate);
+                return fates.routed.entries.push(Entry::counted(origin, ending));
+            }
+        };
+        let children = if is_split { family.len() as u64 } else { 0 };
+        let lengths = Vec::from_iter(routed.files.iter().map(Vec::len));
+        let items = vec![Vec::new(); self.services.len()];
+        let mut parcel = Parcel { id: parent, items, taken: 0 };
+        let packed = family.iter().try_for_each(|fate| match fate {
+            Fate::Kept(processed) => self.pack(processed, is_split, &mut parcel, &mut routed.files),
+            _ => Ok(()),
+        });
+        if let Err(cause) = packed {
+            routed.files.iter_mut().zip(lengths).for_each(|(file, length)| file.truncate(length));
+            fates.counts.children_rejected += children;
+            fates.note(&origin, Err(cause));
+            return fates.routed.entries.push(Entry::counted(origin, Ending::Rejected));
+        }
+
+        let (ticket, mut awaited) = (routed.entries.len() as u64, 0);
+        for ((route, changes), items) in
+            self.services.iter().zip(&mut routed.services).zip(parcel.items)
+        {
+            if route.sweeps || !items.is_empty() {
+                let (id, held_bytes) =
+                    (parcel.id.clone().unwrap_or_default(), origin.original.len());
+                changes.push(Change { ticket, id, items, sweeps: route.sweeps, held_bytes });
+                awaited += 1;
+            }
+        }
+        let taken = if is_split { parcel.taken } else { 0 };
+        let counts = Counts {
+            delivered: u64::from(parcel.taken > 0),
+            discarded: u64::from(parcel.taken == 0),
+            children_delivered: taken,
+            children_discarded: children - taken,
+            ..Counts::default()
+        };
+        routed.entries.push(Entry::awaiting(origin, parcel.id, counts, awaited));
+    }
+
+    /// Deletes, from each service that takes deletes, a document that no input has any more.
+    pub fn vanish(&self, id: String, routed: &mut Routed) {
+        let mut line = Vec::new();
+        let empty = crate::Document::parse(b"{}").expect("it is JSON").with_action(Action::Delete);
+        let view = View::new(&empty, &[]);
+        write_edited(view, &mut line, |editor| drop(editor.set(&self.ids.id, Value::text(&id))));
+        routed.services.resize_with(self.services.len(), Vec::new);
+        let (ticket, mut awaited) = (routed.entries.len() as u64, 0);
+        for (route, changes) in self.services.iter().zip(&mut routed.services) {
+            if takes(route.when.as_deref(), &view) {
+                let items =
+                    vec![Item { id: id.clone(), action: Action::Delete, body: line.clone() }];
+                let sweeps = route.sweeps;
+                changes.push(Change { ticket, id: id.clone(), items, sweeps, held_bytes: 0 });
+                awaited += 1;
+            }
+        }
+        routed.entries.push(Entry::vanished(id, awaited));
+    }
+
+    fn pack(
+        &self,
+        processed: &Processed,
+        is_child: bool,
+        parcel: &mut Parcel,
+        files: &mut [Vec<u8>],
+    ) -> Result<(), String> {
+        processed.with_view(|view| {
+            // A stage may have set the action.
+            let (action, changed) = (self.ids.action_of(&view)?, std::cell::OnceCell::new());
+            let view = match action == view.action() {
+                true => view,
+                false => {
+                    view.over(changed.get_or_init(|| view.document().clone().with_action(action)))
+                }
+            };
+            let mut is_taken = false;
+            for (_, file) in self.files.iter().zip(files).filter(|it| takes(it.0.as_deref(), &view))
+            {
+                view.write(file);
+                file.push(b'\n');
+                is_taken = true;
+            }
+            if !self.services.is_empty() {
+                let id = self.ids.id_of(&view).map_err(|error| error.to_string())?;
+                let id = id.as_text().unwrap_or_default();
+                let family = parcel.id.get_or_insert_with(|| id.to_string());
+                for (route, items) in self.services.iter().zip(&mut parcel.items) {
+                    if takes(route.when.as_deref(), &view) {
+                        let body = self.body(route, view, &id, is_child.then_some(family))?;
+                        items.push(Item { id: id.to_string(), action, body });
+                        is_taken = true;
+                    }
+                }
+            }
+            parcel.taken += u64::from(is_taken);
+            Ok(())
+        })
+    }
+
+    fn body(
+        &self,
+        route: &Route,
+        view: View<'_>,
+        id: &str,
+        parent: Option<&str>,
+    ) -> Result<Vec<u8>, String> {
+        let mut body = Vec::with_capacity(view.document().as_str().len() + 64);
+        let reserved = route.reserved.as_ref().and_then(|it| Some((it, view.get(it)?)));
+        // A child's may still be that of its parent.
+        if let Some((field, value)) = &reserved
+            && !value.as_text().is_some_and(|it| it == id || Some(&*it) == parent)
+        {
+            return Err(format!(
+                "a search engine takes no field `{field}` in a document; make it the id with \
+                 `id_field: {field}`, or rename or remove it"
+            ));
+        }
+        let (field, mut lost_parent) = (&self.ids.parent_id, None);
+        if route.sweeps && view.action() != Action::Delete {
+            match view.get(field).filter(|it| !it.is_null()) {
+                None => lost_parent = parent,
+                Some(own) if parent.is_some() && own.as_text().as_deref() == parent => {}
+                Some(_) => {
+                    return Err(format!(
+                        "the document has a `{field}` of its own, and would be taken for a stale \
+                         child of that id; name another field with `parent_id_field`"
+                    ));
+                }
+            }
+        }
+        match (reserved, lost_parent) {
+            (None, None) => view.write(&mut body),
+            (reserved, parent) => write_edited(view, &mut body, |editor| {
+                reserved.iter().for_each(|(field, _)| editor.remove(field));
+                parent.iter().for_each(|parent| drop(editor.set(field, Value::text(parent))));
+            }),
+        }
+        Ok(body)
+    }
+}
+
+/// A delete carries few fields, so only a `when` that names the action can keep it out.
+fn takes(when: Option<&Query>, view: &View<'_>) -> bool {
+    when.is_none_or(|when| {
+        when.holds(view) || (view.action() == Action::Delete && !when.names_action())
+    })
+}
+
+fn write_edited(view: View<'_>, out: &mut Vec<u8>, edit: impl FnOnce(&mut Editor<'_>)) {
+    let mut editor = Editor::new("output", view);
+    edit(&mut editor);
+    let mut line = Vec::new();
+    view.write(&mut line);
+    let document = crate::Document::parse(&line).expect("a document is written as valid JSON");
+    View::new(&document, &[&editor.made]).write(out);
+}
