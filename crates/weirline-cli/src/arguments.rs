@@ -8,7 +8,7 @@ use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use weirline_documents::run::{Delimiter, Encoding, InputFormat, OutputFormat, ReadSettings};
 
 const EXIT_STATUS: &str = "Exit status: 0 all well, 1 could not run or finish, 2 wrong usage, \
-                           3 finished with rejects.";
+                           3 finished with rejects or failed tests.";
 
 /// Runs documents through a pipeline of small stages
 #[derive(Parser)]
@@ -67,12 +67,49 @@ pub(crate) enum Command {
         /// The pipeline file (YAML)
         pipeline: PathBuf,
     },
+    /// Run the tests of a pipeline file, without contacting any input, output or service
+    #[command(after_help = EXIT_STATUS)]
+    Test {
+        /// The pipeline file (YAML)
+        pipeline: PathBuf,
+    },
+    /// Show which documents and fields a change of the pipeline would alter
+    Diff(Box<DiffArguments>),
+    /// Write a starter pipeline with a test, from a sample of your documents
+    Init(Box<InitArguments>),
     /// Print a pipeline file for the stage configurations of Findwise Hydra
     ImportHydra {
         /// One configuration a file, each named after its stage
         #[arg(value_name = "FILE", required = true)]
         files: Vec<PathBuf>,
     },
+}
+
+#[derive(Args)]
+pub(crate) struct DiffArguments {
+    /// The pipeline file before the change
+    pub old: PathBuf,
+    /// The pipeline file after the change
+    pub new: PathBuf,
+    /// Any input that `run` reads; - is standard input
+    #[arg(value_name = "INPUT", required = true)]
+    pub inputs: Vec<PathBuf>,
+    /// Print the report as one JSON object
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(Args)]
+pub(crate) struct InitArguments {
+    /// A file or folder of your documents, in any format that `run` reads
+    pub sample: Option<PathBuf>,
+    /// The new pipeline file; - is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "pipeline.yaml")]
+    pub output: PathBuf,
+    #[command(flatten)]
+    pub reading: Reading,
 }
 
 #[derive(Args)]

@@ -10,13 +10,17 @@
 //! ```
 
 mod arguments;
+mod diff;
 mod import;
+mod init;
 mod messages;
 mod progress;
 mod reference;
+mod report;
 mod run;
 mod signals;
 mod summary;
+mod test;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -66,6 +70,9 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
+        Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),
+        Command::Diff(arguments) => diff::diff(*arguments, registry),
+        Command::Init(arguments) => init::init(*arguments),
         Command::ImportHydra { files } => import::hydra(&files),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)

@@ -6,8 +6,10 @@
 mod attachment;
 mod changes;
 mod delivery;
+pub mod diff;
 mod document;
 mod edits;
+mod ending;
 mod file;
 #[cfg(feature = "http")]
 mod http;
@@ -22,9 +24,12 @@ mod read;
 mod reference;
 mod registry;
 pub mod run;
+mod shown;
 mod stage;
 mod stages;
+pub mod starter;
 mod template;
+pub mod testing;
 mod write;
 
 pub use attachment::Attachment;
@@ -38,6 +43,7 @@ pub use path::{FieldPath, PathError};
 pub use pipeline::{DocumentPipeline, Fate, Parent, Processed, StageCounts};
 pub use query::Query;
 pub use registry::Registry;
+pub use shown::Shown;
 pub use stage::{AsyncStage, Lasting, Needs, Outcome, ParameterError, Stage, StageError};
 #[cfg(feature = "extract")]
 pub use stages::extract::{serve_extraction, set_extractor};

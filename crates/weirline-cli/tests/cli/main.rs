@@ -2,12 +2,14 @@
 
 mod attach;
 mod children;
+mod diff;
 mod example;
 mod extract;
 mod files;
 #[cfg(unix)]
 mod folders;
 mod hydra;
+mod init;
 mod messages;
 #[cfg(unix)]
 mod process;
@@ -16,5 +18,6 @@ mod reference;
 mod rejects;
 mod support;
 mod tables;
+mod testing;
 mod usage;
 mod values;

@@ -14,6 +14,10 @@ impl Secrets {
         self.0.first().map(|(name, _)| name.as_str())
     }
 
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| name.as_str())
+    }
+
     pub fn extend(&mut self, other: &Self) {
         self.0.extend(other.0.iter().cloned());
         // Longest first, in case one value holds another.

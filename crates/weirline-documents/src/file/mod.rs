@@ -4,8 +4,11 @@ mod environment;
 mod error;
 mod node;
 mod outputs;
+pub(crate) mod quoting;
 mod schema;
 mod stages;
+mod tests;
+mod unconnected;
 mod wrappers;
 mod yaml;
 
@@ -20,11 +23,13 @@ pub(crate) use environment::Secrets;
 pub use error::LoadError;
 pub(crate) use error::{Mistake, closest, unknown};
 pub(crate) use node::Node;
+pub(crate) use unconnected::Source;
 #[cfg(feature = "http")]
 pub(crate) use wrappers::Length;
 
-use crate::pipeline::IdFields;
+use crate::pipeline::{IdFields, StageSpec};
 use crate::run::{InputSpec, OutputSpec};
+use crate::testing::Case;
 use crate::{DocumentPipeline, FieldPath, Registry};
 
 const MAX_BYTES: u64 = 16 << 20;
@@ -35,6 +40,7 @@ pub struct PipelineFile {
     inputs: Vec<InputSpec>,
     outputs: Vec<OutputSpec>,
     pipeline: DocumentPipeline,
+    tests: Vec<Case>,
     secrets: Secrets,
 }
 
@@ -70,11 +76,16 @@ impl PipelineFile {
     ) -> Result<Self, LoadError> {
         let text = text.trim_start_matches('\u{FEFF}');
         yaml::parse(text, &environment)
-            .and_then(|root| Self::from_tree(&root, origin, registry))
+            .and_then(|root| Self::from_tree(&root, origin, registry, |stage| stage))
             .map_err(|mistake| LoadError::new(mistake, text, origin))
     }
 
-    fn from_tree(root: &Node, origin: &str, registry: &Registry) -> Result<Self, Mistake> {
+    fn from_tree(
+        root: &Node,
+        origin: &str,
+        registry: &Registry,
+        adapt: impl FnMut(StageSpec) -> StageSpec,
+    ) -> Result<Self, Mistake> {
         root.check_keys(&[
             "name",
             "id_field",
@@ -83,6 +94,7 @@ impl PipelineFile {
             "inputs",
             "stages",
             "outputs",
+            "tests",
         ])?;
         let name = match root.get("name") {
             Some(name) => read_name(name)?,
@@ -107,9 +119,11 @@ impl PipelineFile {
                 place.blame("`id_field` and `parent_id_field` name one field; change one of them")
             );
         }
+        let tests = tests::read(list("tests")?, &stages)?;
+        let stages = stages.into_iter().map(adapt).collect();
         let pipeline =
             DocumentPipeline::new(&name, stages, &ids).map_err(|error| root.blame(error))?;
-        Ok(Self { name, inputs, outputs, pipeline, secrets: root.all_secrets() })
+        Ok(Self { name, inputs, outputs, pipeline, tests, secrets: root.all_secrets() })
     }
 
     /// The pipeline's name.
@@ -130,6 +144,10 @@ impl PipelineFile {
     /// The stages.
     pub fn pipeline(&self) -> &DocumentPipeline {
         &self.pipeline
+    }
+
+    pub(crate) fn tests(&self) -> &[Case] {
+        &self.tests
     }
 
     /// `message` with `${NAME}` in place of every value that the file took from the environment.
@@ -162,7 +180,7 @@ fn read(path: &Path) -> Result<String, String> {
     String::from_utf8(bytes).map_err(|_| "not valid UTF-8; save the file as UTF-8".to_owned())
 }
 
-/// The name of a pipeline or the id of a stage.
+/// The name of a pipeline or a test, or the id of a stage.
 fn read_name(node: &Node) -> Result<String, Mistake> {
     let name: String = node.read()?;
     let refuse = |message| Err(Mistake::at(node.place, message));

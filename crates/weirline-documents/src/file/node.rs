@@ -128,7 +128,7 @@ impl Node {
         }
     }
 
-    fn json(&self) -> String {
+    pub(super) fn json(&self) -> String {
         match &self.content {
             Content::Scalar { text, .. } => {
                 self.literal().map_or_else(|| quote(text).into(), Into::into)

@@ -6,6 +6,7 @@ use schemars::{Schema, json_schema};
 use serde_json::{Map, Value as Json, json};
 
 use crate::run::{InputSpec, OutputSpec};
+use crate::testing::Case;
 use crate::{FieldPath, PipelineFile, Query, Registry};
 
 impl PipelineFile {
@@ -63,6 +64,7 @@ impl PipelineFile {
                 "inputs": list(generator.subschema_for::<InputSpec>().into(), "Where documents come from."),
                 "stages": list(stage, "The stages, which run on each document in order."),
                 "outputs": list(generator.subschema_for::<OutputSpec>().into(), "Where documents go."),
+                "tests": list(generator.subschema_for::<Case>().into(), "What `weirline test` runs."),
             },
             "definitions": generator.take_definitions(true),
         });

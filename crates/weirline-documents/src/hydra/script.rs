@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::json::Json;
+use crate::file::quoting::{escaped, is_printable};
 
 /// Names that cannot follow `doc.`.
 const KEYWORDS: &str = "as async await break call case catch const continue curry debug default do \
@@ -115,24 +116,6 @@ impl Script {
 }
 
 /// Whether a character can stand as itself in a script and in YAML.
-pub(super) fn is_printable(character: char) -> bool {
-    !character.is_control()
-        && !matches!(character, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}')
-}
-
-/// A string in double quotes, as both Rhai and YAML read it.
-pub(super) fn escaped(text: &str) -> String {
-    let mut quoted = String::from('"');
-    for character in text.chars() {
-        match character {
-            '"' | '\\' | '\n' | '\r' | '\t' => quoted.extend(character.escape_default()),
-            _ if is_printable(character) => quoted.push(character),
-            _ => _ = write!(quoted, r"\u{:04X}", u32::from(character)),
-        }
-    }
-    quoted + "\""
-}
-
 /// A string, raw where that spares backslashes.
 pub(super) fn string(text: &str) -> String {
     let is_raw = text.contains('\\') && !text.contains('"') && text.chars().all(is_printable);

@@ -1,7 +1,7 @@
 //! Keeps passwords out of the pipeline file.
 
 use super::json::Json;
-use super::yaml::literally;
+use crate::file::quoting::literally;
 
 const SECRET_WORDS: [&str; 9] = [
     "password",

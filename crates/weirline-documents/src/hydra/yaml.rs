@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::json::{Json, Object};
-use super::script::{escaped, is_printable};
+use crate::file::quoting::{escaped, is_printable, literally, scalar};
 
 const WIDTH: usize = 100;
 
@@ -73,21 +73,5 @@ fn flow(value: &Json) -> String {
             let entries = entries.iter().map(|(key, it)| format!("{}: {}", scalar(key), flow(it)));
             format!("{{ {} }}", Vec::from_iter(entries).join(", "))
         }
-    }
-}
-
-pub(super) fn literally(text: &str) -> String {
-    text.replace("${", "$${")
-}
-
-fn scalar(text: &str) -> String {
-    let text = literally(text);
-    let is_word = text.starts_with(|first: char| first.is_alphabetic() || first == '_')
-        && text.chars().all(|it| it.is_alphanumeric() || "_-.".contains(it))
-        && !["null", "true", "false"].contains(&text.to_lowercase().as_str());
-    match text.chars().all(is_printable) {
-        true if is_word => text,
-        true => format!("'{}'", text.replace('\'', "''")),
-        false => escaped(&text),
     }
 }

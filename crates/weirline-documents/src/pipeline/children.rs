@@ -155,6 +155,11 @@ pub struct Parent {
 }
 
 impl Parent {
+    /// The child's position among those that its stage made, from 0.
+    pub(crate) fn number(&self) -> usize {
+        self.number
+    }
+
     /// The parent as it entered its first stage. It may be a child itself.
     pub fn document(&self) -> &Document {
         self.run.original()

@@ -2,11 +2,12 @@
 //! our own stages would fail or read a number as text. So each becomes a script.
 
 use super::Local;
+use crate::file::quoting::escaped;
 use crate::hydra::parameters::{
     Parameters, Problem, Translated, flag, list, object, pairs, remote, rule, text, texts,
 };
 use crate::hydra::pattern;
-use crate::hydra::script::{Script, escaped, field, string, strings};
+use crate::hydra::script::{Script, field, string, strings};
 
 /// An expression for the strings in a field: its own, or those of its list.
 pub(super) fn strings_in(name: &str) -> String {

@@ -178,7 +178,7 @@ impl InputSpec {
         self.path.to_string_lossy().contains(['*', '?', '[', '{']) && !self.path.exists()
     }
 
-    pub(in crate::run) fn format(&self) -> Result<InputFormat, RunError> {
+    pub(crate) fn format(&self) -> Result<InputFormat, RunError> {
         if let Some(format) = self.settings.format {
             return Ok(format);
         }
