@@ -1,6 +1,7 @@
 //! The `weirline` binary, as its users meet it.
 
 mod attach;
+mod bulk;
 mod children;
 mod diff;
 mod example;

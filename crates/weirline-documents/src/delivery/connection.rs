@@ -1,7 +1,8 @@
 //! Requests to one service, and what their failures mean for any output.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
-use std::time::Duration;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
@@ -15,8 +16,8 @@ use crate::http;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest `Retry-After` that is waited out.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
-/// After so many hang-ups and no answer ever, what listens there does not speak this protocol.
-const MOST_FIRST_HANG_UPS: u32 = 6;
+/// What hangs up for so long, and has never answered, does not speak plain HTTP.
+const LONGEST_SILENCE: Duration = Duration::from_secs(3);
 const MOST_REPLY_BYTES: usize = 256 << 20;
 const MOST_QUOTED_CHARACTERS: usize = 1000;
 
@@ -26,7 +27,7 @@ pub(crate) struct Connection {
     secrets: Vec<String>,
     /// Until it has, a service that cannot be reached is a wrong address and not an outage.
     has_answered: AtomicBool,
-    hang_ups: AtomicU32,
+    first_hang_up: OnceLock<Instant>,
 }
 
 pub(crate) struct Reply {
@@ -70,8 +71,8 @@ impl Connection {
         }
         let client = (client.build())
             .map_err(|error| format!("cannot set up HTTP: {}", http::root_cause(&error)))?;
-        let (has_answered, hang_ups) = Default::default();
-        Ok(Self { client, url: settings.url.clone(), secrets, has_answered, hang_ups })
+        let (has_answered, first_hang_up) = Default::default();
+        Ok(Self { client, url: settings.url.clone(), secrets, has_answered, first_hang_up })
     }
 
     /// A request to the URL with these segments after its path, and this query after its own.
@@ -149,7 +150,10 @@ impl Connection {
             Failure::Fatal(format!("cannot connect: {cause}; check `url`, and that it is running"))
         } else if error.is_timeout() {
             Failure::Outage("the request timed out".into())
-        } else if is_new && self.hang_ups.fetch_add(1, Relaxed) >= MOST_FIRST_HANG_UPS {
+        } else if is_new
+            && self.url.scheme() == "http"
+            && self.first_hang_up.get_or_init(Instant::now).elapsed() >= LONGEST_SILENCE
+        {
             Failure::Fatal(format!("it never answers ({cause}); check `url`, which may need https"))
         } else {
             Failure::Outage(format!("no answer: {cause}"))

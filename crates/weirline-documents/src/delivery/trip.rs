@@ -15,6 +15,10 @@ use crate::Action;
 /// How often an outage is mentioned while it lasts.
 const REMINDER: Duration = Duration::from_secs(30);
 
+/// A proxy may hang up on a large request instead of refusing it, and a busy service may never
+/// finish one in time. So one that fails again and again is halved, down to this size.
+const HALVED_ABOVE_BYTES: usize = 256 << 10;
+
 /// Takes batches to an output, each as a run of the engine, whose `Retry` does the waiting.
 pub(super) struct Trips {
     engine: Pipeline<Arc<Mutex<Trip>>>,
@@ -40,6 +44,8 @@ struct Trip {
     /// The deletes of stale children, once they are known.
     stale: Option<Vec<Item>>,
     last_progress: Instant,
+    /// How many requests in a row have met an outage.
+    outages: u32,
 }
 
 /// An item of a change or, once `stale` is known, of that list.
@@ -109,7 +115,7 @@ fn requests<'a>(items: impl Iterator<Item = (Slot, &'a Item)>, limits: Batching)
 impl Trip {
     fn new(changes: Option<Arc<[Change]>>) -> Self {
         let (refusals, requests) = Default::default();
-        Self { changes, refusals, requests, stale: None, last_progress: Instant::now() }
+        Self { changes, refusals, requests, stale: None, last_progress: Instant::now(), outages: 0 }
     }
 
     fn refuse(&mut self, changes: &[Change], slot: Slot, why: &str) {
@@ -176,12 +182,18 @@ impl Shared {
                     continue;
                 }
                 Err(Failure::Outage(why)) => {
+                    let bytes = items.iter().map(|item| item.bytes()).sum::<usize>();
+                    trip.outages = trip.outages.saturating_add(1);
+                    if trip.outages > 2 && slots.len() > 1 && bytes > HALVED_ABOVE_BYTES {
+                        trip.requests.push(slots.split_off(slots.len() / 2));
+                    }
                     put_off.push(slots);
                     outage = Some(why);
                     break;
                 }
                 Err(fatal) => return Err(fatal),
             };
+            trip.outages = 0;
             let mut later = Vec::new();
             for (&slot, verdict) in slots.iter().zip(verdicts) {
                 match verdict {

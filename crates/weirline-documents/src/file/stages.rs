@@ -40,7 +40,7 @@ pub(super) fn read(
             retry: item.get("retry").map(read_retry).transpose()?,
             timeout: item.get("timeout").map(read_timeout).transpose()?,
             secrets: item.all_secrets(),
-            may_set_id: find_text(parameters, id_field).is_some(),
+            may_set_id: mentions(parameters, id_field),
             kind: kind.to_owned(),
             id,
             needs,
@@ -115,6 +115,16 @@ pub(super) fn read_query(node: &Node, earlier: &[StageSpec]) -> Result<Query, Mi
         return Err(place.blame(unknown("earlier stage", id, &ids)));
     }
     Ok(query)
+}
+
+/// Whether any text in `node` has `field` as a word, as a script or a template may.
+fn mentions(node: &Node, field: &str) -> bool {
+    let words = |text: &str| {
+        let words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+        Vec::from_iter(words.filter(|word| !word.is_empty()).map(str::to_owned))
+    };
+    words(field).last().is_some_and(|key| words(node.text()).contains(key))
+        || node.children().any(|child| mentions(child, field))
 }
 
 fn find_text<'a>(node: &'a Node, text: &str) -> Option<&'a Node> {

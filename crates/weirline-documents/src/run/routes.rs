@@ -94,7 +94,8 @@ impl Routes {
         for ((route, changes), items) in
             self.services.iter().zip(&mut routed.services).zip(parcel.items)
         {
-            if route.sweeps || !items.is_empty() {
+            // A document that is not split, and not for this output, leaves the output alone.
+            if (route.sweeps && is_split) || !items.is_empty() {
                 let (id, held_bytes) =
                     (parcel.id.clone().unwrap_or_default(), origin.original.len());
                 changes.push(Change { ticket, id, items, sweeps: route.sweeps, held_bytes });
@@ -183,6 +184,7 @@ impl Routes {
         let reserved = route.reserved.as_ref().and_then(|it| Some((it, view.get(it)?)));
         // A child's may still be that of its parent.
         if let Some((field, value)) = &reserved
+            && view.action() != Action::Delete
             && !value.as_text().is_some_and(|it| it == id || Some(&*it) == parent)
         {
             return Err(format!(

@@ -128,6 +128,7 @@ impl Children {
             }
             queries.push(any);
         }
+        let mut lacks_source = false;
         for any in queries {
             let query = json!({
                 "query": { "bool": { "should": any } },
@@ -143,9 +144,16 @@ impl Children {
                 let parent = parent.as_ref().filter(|it| !it.is_null()).and_then(Value::as_text);
                 if let Some(&at) = positions.get(parent.as_deref().unwrap_or(&hit.id)) {
                     stored[at].push(hit.id);
+                } else {
+                    lacks_source |= source.is_none();
                 }
             })
             .await?;
+        }
+        if lacks_source {
+            return Err(Failure::Fatal(
+                "the index keeps no `_source`, so stale children cannot be told; enable it".into(),
+            ));
         }
         for ids in &mut stored {
             ids.sort_unstable();

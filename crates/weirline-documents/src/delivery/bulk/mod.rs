@@ -207,6 +207,11 @@ impl Bulk {
             (_, "index_not_found_exception" | "invalid_index_name_exception") => {
                 return Err(Failure::Fatal(format!("{why}; check `index`, or give a `mapping`")));
             }
+            (400, "illegal_argument_exception")
+                if why.contains("no write index") || why.contains("in data streams") =>
+            {
+                return Err(Failure::Fatal(format!("{why}; name a plain index as `index`")));
+            }
             (_, "index_closed_exception") => {
                 return Err(Failure::Fatal(format!("{why}; open the index")));
             }

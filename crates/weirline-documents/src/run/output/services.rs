@@ -20,6 +20,17 @@ impl Services {
         outputs: &[OutputSpec],
         ledger: Ledger,
     ) -> Result<Self, RunError> {
+        let indexes =
+            outputs.iter().filter_map(|it| it.service.as_ref()).filter(|it| it.is_index());
+        let mut names = std::collections::HashSet::new();
+        if file.pipeline().fans_out()
+            && let Some(twice) = indexes.map(|it| it.name()).find(|it| !names.insert(it.clone()))
+        {
+            return Err(RunError::Refused(format!(
+                "two outputs write to the {twice}, and each would take the other's children for \
+                 stale; make them one, with `any` in its `when`"
+            )));
+        }
         let ledger = Arc::new(ledger);
         let couriers = outputs.iter().filter_map(|it| it.service.as_ref()).map(|service| {
             let name = file.redact(&service.name());
