@@ -146,6 +146,8 @@ impl Connection {
                 "its certificate is not trusted ({cause}); check `url`, or name its authority's \
                  certificate with `ca`"
             ))
+        } else if error.is_connect() && is_new && cause.contains("corrupt message") {
+            Failure::Fatal("it does not speak TLS; check `url`, which may need http".into())
         } else if error.is_connect() && is_new {
             Failure::Fatal(format!("cannot connect: {cause}; check `url`, and that it is running"))
         } else if error.is_timeout() {

@@ -1,6 +1,7 @@
 //! Addresses, logins, certificates and secrets.
 
-use std::net::TcpListener;
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
 use std::sync::{Mutex, mpsc};
 
 use base64::Engine as _;
@@ -12,6 +13,19 @@ use super::{RUN, folder, lines};
 use crate::support::{Folder, Ran, numbered};
 
 const PASSWORD: &str = "plum-7-kettle";
+
+/// The `https` URL of a server that answers as a plain one would.
+fn plain_http_only() -> String {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let greet =
+            |mut client: TcpStream| client.write_all(b"HTTP/1.1 400 X\r\n\r\n").map(|()| client);
+        // Kept open, so that the answer is read before any reset.
+        Vec::from_iter(listener.incoming().flatten().map(greet))
+    });
+    url
+}
 
 #[test]
 fn a_wrong_address_or_login_stops_the_run_and_rejects_nothing() {
@@ -26,6 +40,7 @@ fn a_wrong_address_or_login_stops_the_run_and_rejects_nothing() {
         (answering(400), "check `url`"),
         (answering(404), "check `url`"),
         (answering(301), "the address it leads to"),
+        (plain_http_only(), "does not speak TLS"),
         (serve(false, |_| None), "may need https"),
     ] {
         let folder = folder("", &url, "", &numbered(20_000));

@@ -72,7 +72,7 @@ fn a_refused_item_is_a_reject_with_the_reason_and_runs_again() {
     let reject = &first.json_lines("p.rejects.jsonl")[0];
     assert_eq!((&reject["line"], &reject["original"]), (&json!(2), &json!(input.lines().last())));
 
-    let mended = "stages: [remove: { fields: qty }]";
+    let mended = "stages: [remove: { fields: [qty] }]";
     folder(mended, &engine.url, "", &first.read("p.rejects.jsonl")).run(RUN).exits(0);
     assert_eq!(engine.ids(), "a b");
 }

@@ -145,7 +145,7 @@ fn stale_children_go_and_stay_if_the_new_version_fails() {
 #[test]
 fn children_can_be_found_whatever_stages_do_to_their_parent_id() {
     let engine = Engine::start();
-    let top = "stages: [split: { from: n }, remove: { fields: parent_id }]";
+    let top = "stages: [split: { from: n }, remove: { fields: [parent_id] }]";
     folder(top, &engine.url, "", "{\"id\":1,\"n\":[1,2]}\n{\"id\":1,\"n\":[1]}\n")
         .run(RUN)
         .exits(0);
