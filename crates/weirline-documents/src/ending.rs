@@ -74,8 +74,13 @@ pub(crate) fn history(processed: &Processed) -> Vec<&Edits> {
 }
 
 /// The document as an output gets it.
-pub(crate) fn written(processed: &Processed) -> Result<Document, String> {
-    let mut line = Vec::new();
+pub(crate) fn written(processed: &Processed) -> Vec<u8> {
+    let mut line = Vec::with_capacity(processed.original().as_str().len() + 256);
     processed.write(&mut line);
-    Document::parse(&line).map_err(|why| format!("the result cannot be compared: {why}"))
+    line
+}
+
+/// Stages can nest a document deeper than one may be read.
+pub(crate) fn reread(line: &[u8]) -> Result<Document, String> {
+    Document::parse(line).map_err(|why| format!("the result cannot be compared: {why}"))
 }

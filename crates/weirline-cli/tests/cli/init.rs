@@ -67,6 +67,20 @@ fn no_stage_reads_through_what_may_be_a_list() {
 }
 
 #[test]
+fn thousands_are_read_where_the_sample_shows_them() {
+    let csv =
+        "a;b;c;d;e\n1,219.5;1.219,5;1\u{a0}219,5;555 123 456;1,250\n2,000;-2.000;2;555 000 111;3\n";
+    let folder = Folder::new("").with("in.csv", csv);
+    folder.run("init in.csv -o -").exits(0).says("decimals from thousands in e,");
+    let (_, documents) = started(&folder, "in.csv");
+    assert_eq!(
+        documents[0],
+        json!({ "a": 1219.5, "b": 1219.5, "c": 1219.5, "d": "555 123 456", "e": "1,250" })
+    );
+    assert_eq!((&documents[1]["a"], &documents[1]["b"]), (&json!(2000), &json!(-2000)));
+}
+
+#[test]
 fn any_text_of_the_sample_stays_text() {
     let odd = [
         "${HOME}",

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 
 use super::stages::{Blame, Histories, Stages};
-use crate::ending::{Ending, history, written};
+use crate::ending::{Ending, history, reread, written};
 use crate::pipeline::IdFields;
 use crate::{Action, FieldPath, Processed, Value, changes};
 
@@ -85,15 +85,11 @@ impl<'a> Comparison<'a> {
         if actions[0] != actions[1] {
             self.in_words("another action", actions.map(|it| action_word(it).to_owned()));
         }
-        let lines = [old, new].map(|processed| {
-            let mut line = Vec::with_capacity(processed.original().as_str().len() + 256);
-            processed.write(&mut line);
-            line
-        });
+        let lines = [old, new].map(written);
         if lines[0] == lines[1] {
             return;
         }
-        let (before, after) = match [old, new].map(written) {
+        let (before, after) = match lines.map(|line| reread(&line)) {
             [Ok(before), Ok(after)] => (before, after),
             sides => {
                 let words = sides.map(|side| side.err().unwrap_or_else(|| "delivered".to_owned()));

@@ -23,13 +23,15 @@ pub(super) struct Stages {
 /// A stage that is to blame, and the unchanged one through which that reached the field, if any.
 pub(super) type Blame = (usize, Option<usize>);
 
+type Likeness<'a> = &'a dyn Fn(&Defined, &Defined) -> bool;
+
 impl Stages {
     /// Ids such as `set-2` shift when a stage is added, so a like definition counts for more.
     pub fn align(old: &[Defined], new: &[Defined]) -> Self {
         let has_own_id = |stage: &Defined| {
             stage.id.trim_end_matches(|it: char| it == '-' || it.is_ascii_digit()) != stage.kind
         };
-        let likenesses: [&dyn Fn(&Defined, &Defined) -> bool; 4] = [
+        let likenesses: [Likeness<'_>; 4] = [
             &|a, b| a.id == b.id && a.definition == b.definition,
             &|a, b| a.definition == b.definition,
             &|a, b| a.id == b.id && has_own_id(a),

@@ -1,6 +1,7 @@
 //! Drafts a small pipeline file, with a test, from a sample of documents.
 
 mod dates;
+mod numbers;
 mod survey;
 
 use std::fmt::Write;
@@ -186,8 +187,15 @@ impl Starter {
                     *yaml += "  # What gives no offset is read as UTC; a `zone` such as Europe/Berlin changes that.\n";
                     lines.iter().try_for_each(|line| writeln!(yaml, "  {line}"))?;
                 }
-                Finding::Number { decimal } => {
-                    let mark = if decimal == ',' { ", decimal: ','" } else { "" };
+                Finding::UnclearNumber => {
+                    self.notes.push(format!(
+                        "the sample does not tell decimals from thousands in {from}, so it stays \
+                         text; add a `convert` stage with its marks"
+                    ));
+                    continue;
+                }
+                Finding::Number(notation) => {
+                    let mark = notation.parameters();
                     writeln!(yaml, "  - convert: {{ from: {from}, type: number{mark} }}")?;
                 }
                 Finding::Html => {

@@ -6,7 +6,8 @@ use std::hash::{BuildHasher, RandomState};
 use indexmap::IndexMap;
 
 use super::dates::{DateFormat, DateFormats};
-use crate::json::{is_number, members, unquote};
+use super::numbers::{NOTATIONS, Notation};
+use crate::json::{members, unquote};
 use crate::{Document, FieldPath, Value};
 
 const MOST_FIELDS: usize = 500;
@@ -71,8 +72,8 @@ pub(super) struct Field {
     pub tagged: Option<Value<'static>>,
     /// The formats that read every value.
     dates: Vec<usize>,
-    /// For `.` and `,`, whether every value is a number with that decimal mark.
-    decimals: [bool; 2],
+    /// The notations in which every value is a number.
+    notations: Vec<Notation>,
     /// Whether a mark was followed by three digits, and whether one cannot be one of thousands.
     marks: (bool, bool),
     /// Hashes of the values, while it may be the id.
@@ -84,9 +85,9 @@ pub(super) struct Field {
 pub(super) enum Finding<'a> {
     /// With more than one format, the sample does not tell which.
     Date(Vec<&'a DateFormat>),
-    Number {
-        decimal: char,
-    },
+    Number(Notation),
+    /// Numbers such as `1.250`, whose mark may be either.
+    UnclearNumber,
     Html,
 }
 
@@ -162,7 +163,7 @@ impl Field {
             has_tags: false,
             tagged: None,
             dates: (0..formats.len()).collect(),
-            decimals: [true; 2],
+            notations: NOTATIONS.into(),
             marks: (false, false),
             distinct: (is_top && may_be_id).then(HashSet::new),
             is_code: words.iter().any(|word| CODES.contains(&word.as_str())),
@@ -194,16 +195,13 @@ impl Field {
             }
         }
         self.dates.retain(|&format| formats.get(format).reads(&text));
-        if self.decimals.contains(&true) {
+        if !self.notations.is_empty() {
             self.add_number(text.trim());
         }
     }
 
     fn add_number(&mut self, text: &str) {
-        // Longer runs of digits, and those such as `12E4`, are more often codes.
-        let is_plain = text.len() <= 15 && !text.contains(['e', 'E']);
-        self.decimals[0] &= is_plain && is_number(text);
-        self.decimals[1] &= is_plain && !text.contains('.') && is_number(&text.replace(',', "."));
+        self.notations.retain(|notation| notation.reads(text));
         if let Some((whole, fraction)) = text.trim_start_matches('-').split_once(['.', ',']) {
             match fraction.len() == 3 && whole.len() <= 3 && whole != "0" {
                 true => self.marks.0 = true,
@@ -214,7 +212,6 @@ impl Field {
 
     /// In a table all is text, so digits are taken for numbers. Elsewhere text was chosen.
     pub fn finding<'a>(&self, is_table: bool, formats: &'a DateFormats) -> Option<Finding<'a>> {
-        let decimal = ['.', ','].into_iter().zip(self.decimals).find(|(_, fits)| *fits);
         if !self.is_text || self.filled == 0 {
             None
         } else if !self.dates.is_empty() {
@@ -224,9 +221,15 @@ impl Field {
         } else if self.has_tags {
             Some(Finding::Html)
         } else {
-            // `1.250` alone is as likely over a thousand as it is over one.
-            let is_sure = is_table && !self.is_code && self.marks != (true, false);
-            decimal.filter(|_| is_sure).map(|(decimal, _)| Finding::Number { decimal })
+            // Digits in groups alone are as often a telephone number.
+            let is_amount = |it: &&Notation| it.thousands != Some(' ') || self.marks.1;
+            let notation =
+                self.notations.first().filter(is_amount).filter(|_| is_table && !self.is_code)?;
+            Some(if self.marks == (true, false) {
+                Finding::UnclearNumber
+            } else {
+                Finding::Number(*notation)
+            })
         }
     }
 }

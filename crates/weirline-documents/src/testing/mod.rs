@@ -8,7 +8,7 @@ use std::path::Path;
 pub(crate) use self::case::{Case, Children, Flag};
 use self::case::{Child, Expect, Fields, File, Object};
 use self::stand_in::StandIns;
-use crate::ending::{Ending, history, written};
+use crate::ending::{Ending, history, reread, written};
 use crate::file::Source;
 use crate::path::Relation;
 use crate::{FieldPath, LoadError, PipelineFile, Processed, Registry, Shown, Value, changes};
@@ -176,7 +176,7 @@ impl Tests {
         );
         pairs.extend(absent.unwrap_or_default().iter().map(|path| (path.clone(), None, get(path))));
         if let Some(Object(whole)) = whole {
-            match written(found) {
+            match reread(&written(found)) {
                 Ok(found) => pairs.extend(
                     changes(whole, &found).into_iter().map(|it| (it.path, it.before, it.after)),
                 ),
