@@ -62,7 +62,9 @@ pub(crate) enum Command {
     },
     /// Print the JSON Schema of a pipeline file, for editors
     Schema,
-    /// Validate a pipeline file without reading any data
+    /// Show what each stage does to one document, or why a field has its value
+    Trace(Box<crate::trace::TraceArguments>),
+    /// Validate a pipeline file without reading any data, and warn of what is surely a mistake
     Check {
         /// The pipeline file (YAML)
         pipeline: PathBuf,
@@ -125,6 +127,9 @@ pub(crate) struct RunArguments {
     /// A new file for rejected documents [default: a free name, given in the summary]
     #[arg(long, value_name = "FILE")]
     pub rejects: Option<PathBuf>,
+    /// Also write what each stage did to each document [default: OUTPUT.lineage.jsonl]
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    pub lineage: Option<Option<PathBuf>>,
     /// jsonl, csv or tsv, for --output or else standard output [default: by the extension]
     #[arg(long, value_name = "FORMAT")]
     pub output_format: Option<OutputFormat>,

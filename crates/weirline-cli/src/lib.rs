@@ -21,6 +21,7 @@ mod run;
 mod signals;
 mod summary;
 mod test;
+mod trace;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -69,6 +70,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         }
         Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
+        Command::Trace(arguments) => trace::trace(*arguments, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),
         Command::Diff(arguments) => diff::diff(*arguments, registry),
@@ -79,12 +81,20 @@ pub fn main(registry: &Registry) -> ExitCode {
 }
 
 fn check(path: &Path, registry: &Registry) -> Result<Status, Status> {
-    let file = PipelineFile::load(path, registry).map_err(fail)?;
+    let (file, warnings) = PipelineFile::check(path, registry).map_err(fail)?;
+    let label = if messages::is_json() { "" } else { "warning: " };
+    warnings.iter().for_each(|warning| say(Level::WARN, format_args!("{label}{warning}")));
+    let warned = match warnings.len() {
+        0 => String::new(),
+        1 => ", 1 warning".to_owned(),
+        count => format!(", {count} warnings"),
+    };
     let stages = file.pipeline().stage_counts().len();
     let plural = if stages == 1 { "" } else { "s" };
     let (path, name) = (path.display(), file.name());
     // The status is the answer, even if nobody reads this.
-    let _ = writeln!(io::stdout(), "{path} is valid: pipeline {name}, {stages} stage{plural}");
+    let _ =
+        writeln!(io::stdout(), "{path} is valid: pipeline {name}, {stages} stage{plural}{warned}");
     Ok(Status::Done)
 }
 

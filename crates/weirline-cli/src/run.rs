@@ -38,12 +38,16 @@ pub(crate) fn run(
 
     let signals = Signals::watch(job.stopper())
         .map_err(|error| fail(format_args!("cannot watch for signals: {error}")))?;
+    let lineage = job.lineage_name();
     let result = job.run(|progress| bar.iter().for_each(|bar| bar.show(progress)));
     drop(bar);
 
     match result {
         Ok(summary) => {
             summary::report(&summary, is_timed);
+            if let Some(name) = lineage {
+                say(Level::INFO, format_args!("the lineage is in {name}"));
+            }
             Ok(if summary.counts.rejected > 0 { Status::Rejects } else { Status::Done })
         }
         Err(unfinished) => {
@@ -71,6 +75,9 @@ fn job(file: PipelineFile, arguments: RunArguments) -> Result<Job, RunError> {
     }
     if let Some(path) = arguments.rejects {
         job = job.with_rejects(path);
+    }
+    if let Some(path) = arguments.lineage {
+        job = job.with_lineage(path);
     }
     Ok(job)
 }

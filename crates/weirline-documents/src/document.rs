@@ -9,6 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::json::{self, Key, Member, ParseError, scan_object};
+use crate::lineage::Journal;
 use crate::path::Keys;
 use crate::{Attachment, Parent};
 
@@ -26,6 +27,7 @@ pub struct Document {
 struct Ties {
     attachments: Vec<Attachment>,
     parent: Option<Parent>,
+    journal: Option<Arc<Journal>>,
     id_at_split: Option<Arc<OnceLock<String>>>,
 }
 
@@ -93,7 +95,7 @@ impl Document {
 
     pub(crate) fn born_of(self, parent: Parent, attachments: Vec<Attachment>) -> Self {
         Self {
-            ties: Some(Box::new(Ties { attachments, parent: Some(parent), id_at_split: None })),
+            ties: Some(Box::new(Ties { attachments, parent: Some(parent), ..Ties::default() })),
             ..self
         }
     }
@@ -108,6 +110,16 @@ impl Document {
         if let Some(slot) = self.ties.as_ref().and_then(|ties| ties.id_at_split.as_ref()) {
             slot.get_or_init(|| id.to_owned());
         }
+    }
+
+    /// Where the stages write down what they do, if its lineage is wanted.
+    #[inline(always)]
+    pub(crate) fn journal(&self) -> Option<&Journal> {
+        self.ties.as_ref()?.journal.as_deref()
+    }
+
+    pub(crate) fn set_journal(&mut self, journal: Arc<Journal>) {
+        self.ties.get_or_insert_default().journal = Some(journal);
     }
 
     pub(crate) fn members(&self) -> &[Member] {

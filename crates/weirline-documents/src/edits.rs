@@ -1,6 +1,7 @@
 //! What a stage changes, and a document seen with those changes.
 
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use compact_str::CompactString;
@@ -336,6 +337,10 @@ pub struct Editor<'a> {
     earlier: View<'a>,
     pub(crate) made: Edits,
     pub(crate) children: Option<Box<Brood>>,
+    /// At each `next_field`, the number of edits and of reads so far. Only for a journal.
+    #[expect(clippy::box_collection, reason = "it is rare, and every stage moves its editor")]
+    sections: Option<Box<Vec<(usize, usize)>>>,
+    has_read_files: AtomicBool,
 }
 
 impl<'a> Editor<'a> {
@@ -355,11 +360,36 @@ impl<'a> Editor<'a> {
 
     #[inline(always)]
     pub(crate) fn resume(earlier: View<'a>, made: Edits) -> Self {
-        Self { earlier, made, children: None }
+        Self {
+            earlier,
+            made,
+            children: None,
+            sections: None,
+            has_read_files: AtomicBool::new(false),
+        }
+    }
+
+    /// Says that the edits from here on owe nothing to the reads so far, as in a stage that works
+    /// field by field. Without it, lineage gives each edit all the reads of its stage.
+    #[inline]
+    pub fn next_field(&mut self) {
+        let start = (self.made.edits.len(), self.made.reads.len());
+        if self.earlier.document.journal().is_some() && start != (0, 0) {
+            self.sections.get_or_insert_default().push(start);
+        }
+    }
+
+    pub(crate) fn sections(&self) -> &[(usize, usize)] {
+        self.sections.as_deref().map_or(&[], Vec::as_slice)
+    }
+
+    pub(crate) fn has_read_files(&self) -> bool {
+        self.has_read_files.load(Relaxed)
     }
 
     /// The document's attached files, oldest first.
     pub fn attachments(&self) -> Vec<Attachment> {
+        self.has_read_files.store(true, Relaxed);
         self.view().attachments().into_iter().cloned().collect()
     }
 

@@ -16,6 +16,7 @@ mod http;
 #[cfg(feature = "hydra")]
 pub mod hydra;
 mod json;
+mod lineage;
 mod parameters;
 mod path;
 mod pipeline;
@@ -30,13 +31,14 @@ mod stages;
 pub mod starter;
 mod template;
 pub mod testing;
+pub mod trace;
 mod write;
 
 pub use attachment::Attachment;
 pub use changes::{FieldChange, changes};
 pub use document::{Action, Document};
 pub use edits::{Edit, Editor, Edits, View};
-pub use file::{LoadError, PipelineFile};
+pub use file::{LoadError, PipelineFile, Warning};
 pub use json::{MAX_DEPTH, ParseError, Value};
 pub use parameters::{OneOrMany, Pattern};
 pub use path::{FieldPath, PathError};

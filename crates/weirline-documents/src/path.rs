@@ -69,6 +69,13 @@ impl FieldPath {
         Self { first_tag: Key::new(first).tag, first_len: first.len() as u32, keys }
     }
 
+    /// Its one key, if that is spelled the same in a path and in a JSON string.
+    #[inline]
+    pub(crate) fn as_plain_key(&self) -> Option<&str> {
+        let is_plain = !self.is_nested() && !self.keys.bytes().any(|it| matches!(it, b'.' | b'\\'));
+        is_plain.then_some(&self.keys)
+    }
+
     /// The field `inner` of the object at this path.
     pub(crate) fn join(&self, inner: &Self) -> Self {
         Self { keys: format!("{}{SEPARATOR}{}", self.keys, inner.keys).into(), ..*self }

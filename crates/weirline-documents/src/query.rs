@@ -72,21 +72,76 @@ impl TryFrom<Operators> for Query {
     }
 }
 
+/// A test that came out otherwise than its query needs.
+pub(crate) struct Unmet<'a> {
+    pub test: &'static str,
+    pub is_negated: bool,
+    pub field: Option<&'a FieldPath>,
+    pub wanted: Option<Value<'a>>,
+    pub found: Option<Value<'a>>,
+}
+
+impl Test {
+    #[inline]
+    fn holds(&self, document: &View<'_>) -> bool {
+        match self {
+            Self::Equals(path, value) => document.get(path).is_some_and(|found| found == *value),
+            Self::NotEquals(path, value) => document.get(path).is_none_or(|found| found != *value),
+            Self::Exists(path) => document.has(path),
+            Self::Matches(path, pattern) => document
+                .get(path)
+                .is_some_and(|found| found.as_text().is_some_and(|text| pattern.is_match(&text))),
+            Self::Touched(stage) => document.touched_by(stage),
+            Self::Action(action) => document.action() == *action,
+            Self::Any(queries) => queries.iter().any(|query| query.holds(document)),
+            Self::Not(query) => !query.holds(document),
+        }
+    }
+}
+
 impl Query {
     /// Whether `document` meets the condition.
     pub fn holds(&self, document: &View<'_>) -> bool {
-        self.0.iter().all(|test| match test {
-            Test::Equals(path, value) => document.get(path).is_some_and(|found| found == *value),
-            Test::NotEquals(path, value) => document.get(path).is_none_or(|found| found != *value),
-            Test::Exists(path) => document.has(path),
-            Test::Matches(path, pattern) => document
-                .get(path)
-                .is_some_and(|found| found.as_text().is_some_and(|text| pattern.is_match(&text))),
-            Test::Touched(stage) => document.touched_by(stage),
-            Test::Action(action) => document.action() == *action,
-            Test::Any(queries) => queries.iter().any(|query| query.holds(document)),
-            Test::Not(query) => !query.holds(document),
-        })
+        self.0.iter().all(|test| test.holds(document))
+    }
+
+    /// Shows `look` the tests that keep it from being `wanted` for `document`, which it is not.
+    pub(crate) fn explain(
+        &self,
+        document: &View<'_>,
+        wanted: bool,
+        look: &mut impl FnMut(Unmet<'_>),
+    ) {
+        let is_alone = self.0.len() == 1;
+        for test in self.0.iter().filter(|test| is_alone || test.holds(document) != wanted) {
+            let word = |action: Action| Value::from_serialize(&action).ok();
+            let (name, field, value) = match test {
+                Test::Equals(path, value) => {
+                    ("equals", Some(path), Some(Value::borrowed(value.json())))
+                }
+                Test::NotEquals(path, value) => {
+                    ("not_equals", Some(path), Some(Value::borrowed(value.json())))
+                }
+                Test::Exists(path) => ("exists", Some(path), None),
+                Test::Matches(path, _) => ("matches", Some(path), None),
+                Test::Touched(stage) => ("touched", None, Some(Value::text(stage))),
+                Test::Action(action) => ("action", None, word(*action)),
+                Test::Any(queries) => {
+                    let others = queries.iter().filter(|query| query.holds(document) != wanted);
+                    others.for_each(|query| query.explain(document, wanted, look));
+                    continue;
+                }
+                Test::Not(query) => {
+                    query.explain(document, !wanted, look);
+                    continue;
+                }
+            };
+            let found = match test {
+                Test::Action(_) => word(document.action()),
+                _ => field.and_then(|field| document.get(field)),
+            };
+            look(Unmet { test: name, is_negated: !wanted, field, wanted: value, found });
+        }
     }
 
     /// Whether it tests the action anywhere.

@@ -44,25 +44,37 @@ pub struct Registry {
 struct Kind {
     build: fn(&Node) -> Built,
     schema: fn(&mut SchemaGenerator) -> Schema,
+    /// It comes with Weirline, so `check` knows what it does to fields.
+    is_standard: bool,
 }
 
 impl Registry {
     /// The stages that come with Weirline.
     pub fn standard() -> Self {
-        stages::register(Self { kinds: BTreeMap::new() })
+        let mut registry = stages::register(Self { kinds: BTreeMap::new() });
+        registry.kinds.values_mut().for_each(|kind| kind.is_standard = true);
+        registry
+    }
+
+    pub(crate) fn is_standard(&self, kind: &str) -> bool {
+        self.kinds.get(kind).is_some_and(|kind| kind.is_standard)
     }
 
     /// Adds `S` under the name `kind`, in place of any stage of that name.
     #[must_use]
     pub fn with<S: Stage>(mut self, kind: &'static str) -> Self {
-        self.kinds.insert(kind, Kind { build: build::<S>, schema: S::json_schema });
+        self.kinds
+            .insert(kind, Kind { build: build::<S>, schema: S::json_schema, is_standard: false });
         self
     }
 
     /// Like [`with`](Self::with), for a stage that waits.
     #[must_use]
     pub fn with_async<S: AsyncStage>(mut self, kind: &'static str) -> Self {
-        self.kinds.insert(kind, Kind { build: build_async::<S>, schema: S::json_schema });
+        self.kinds.insert(
+            kind,
+            Kind { build: build_async::<S>, schema: S::json_schema, is_standard: false },
+        );
         self
     }
 

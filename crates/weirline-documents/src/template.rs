@@ -44,6 +44,11 @@ pub enum Escaping {
 }
 
 impl Template {
+    /// The fields that it reads.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = &FieldPath> {
+        self.places.iter().map(|place| &place.field)
+    }
+
     /// The text, if it names no field.
     pub fn fixed(&self) -> Option<&str> {
         self.places.is_empty().then_some(&self.end)

@@ -11,6 +11,7 @@ mod files;
 mod folders;
 mod hydra;
 mod init;
+mod lineage;
 mod messages;
 #[cfg(unix)]
 mod process;
@@ -20,5 +21,7 @@ mod rejects;
 mod support;
 mod tables;
 mod testing;
+mod trace;
 mod usage;
 mod values;
+mod warnings;

@@ -1,5 +1,6 @@
 //! The pipeline file.
 
+mod effects;
 mod environment;
 mod error;
 mod node;
@@ -9,6 +10,7 @@ mod schema;
 mod stages;
 mod tests;
 mod unconnected;
+mod warnings;
 mod wrappers;
 mod yaml;
 
@@ -24,6 +26,7 @@ pub use error::LoadError;
 pub(crate) use error::{Mistake, closest, unknown};
 pub(crate) use node::Node;
 pub(crate) use unconnected::Source;
+pub use warnings::Warning;
 #[cfg(feature = "http")]
 pub(crate) use wrappers::Length;
 

@@ -10,6 +10,7 @@ use serde_json::value::RawValue;
 
 use super::push_quoted;
 use super::scan::{ParseError, next_special, scan_value};
+use crate::FieldPath;
 
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
 pub(crate) const RAW_JSON: &str = "$weirline::Value";
@@ -88,6 +89,15 @@ impl<'a> Value<'a> {
     /// If it does not fit that type.
     pub fn parse<'de, T: Deserialize<'de>>(&'de self) -> serde_json::Result<T> {
         serde_json::from_str(self.json())
+    }
+
+    /// The fields of an object, in order. Any other value has none.
+    pub fn fields(&self) -> Vec<(FieldPath, Value<'_>)> {
+        let json = self.json();
+        let fields = super::members(json).map(|member| {
+            (FieldPath::key(&unquote(member.quoted_key(json))), Value::borrowed(member.value(json)))
+        });
+        fields.collect()
     }
 
     /// Whether it is `null`.

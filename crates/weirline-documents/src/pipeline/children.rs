@@ -110,6 +110,11 @@ impl Children {
         Ok(Self { stage, brood: Brood { edits, shared: brood.shared } })
     }
 
+    /// Each child's edits, with how many at their start all share.
+    pub fn edits(&self) -> impl Iterator<Item = (&Edits, usize)> {
+        self.brood.edits.iter().map(|edits| (edits, self.brood.shared))
+    }
+
     /// The children as documents of their own. `parent` is the run that these are the result of.
     pub fn documents(&self, parent: &Processed) -> Result<Vec<Document>, String> {
         let (document, Brood { edits, shared }) = (parent.original(), &self.brood);

@@ -3,6 +3,7 @@
 mod action;
 mod children;
 mod counts;
+mod journal;
 mod step;
 
 use std::collections::BTreeMap;
@@ -34,7 +35,7 @@ pub struct DocumentPipeline {
     stages: Vec<Arc<Placed>>,
     ids: IdFields,
     /// Of all stages, since one may quote a field that another set.
-    secrets: Secrets,
+    secrets: Arc<Secrets>,
     /// With async stages, what drives them and how many documents a thread has under way.
     waiting: Option<(&'static Runtime, usize)>,
 }
@@ -103,8 +104,12 @@ type Litter<'a> = (&'a Pipeline<Document>, Vec<Document>);
 
 impl DocumentPipeline {
     pub(crate) fn new(name: &str, stages: Vec<StageSpec>, ids: &IdFields) -> Result<Self, String> {
-        let stages = stages.into_iter().enumerate();
-        let stages = Vec::from_iter(stages.map(|(at, stage)| Placed::new(stage, at, ids.clone())));
+        let mut secrets = Secrets::default();
+        stages.iter().for_each(|stage| secrets.extend(&stage.secrets));
+        let (stages, secrets) = (stages.into_iter().enumerate(), Arc::new(secrets));
+        let stages = Vec::from_iter(
+            stages.map(|(at, stage)| Placed::new(stage, at, ids.clone(), secrets.clone())),
+        );
         let segment = |from: usize| {
             let builder = Pipeline::<Document>::builder(name);
             let builder =
@@ -122,8 +127,6 @@ impl DocumentPipeline {
             .map(|calls| Ok::<_, String>((runtime()?, calls.saturating_mul(4))))
             .transpose()?;
 
-        let mut secrets = Secrets::default();
-        stages.iter().for_each(|stage| secrets.extend(&stage.spec.secrets));
         Ok(Self { whole: segment(0)?, for_children, stages, ids: ids.clone(), secrets, waiting })
     }
 
@@ -199,7 +202,12 @@ impl DocumentPipeline {
     #[inline]
     fn process_in(&self, segment: &Pipeline<Document>, document: Document) -> Fate {
         self.fate(segment.run(document)).unwrap_or_else(|(segment, children)| {
-            split(children.into_iter().map(|child| self.process_in(segment, child)))
+            split(
+                children
+                    .into_iter()
+                    .map(journal::at_its_turn)
+                    .map(|child| self.process_in(segment, child)),
+            )
         })
     }
 
@@ -213,7 +221,9 @@ impl DocumentPipeline {
                 Ok(fate) => return fate,
                 Err(litter) => litter,
             };
-            let fates = stream::iter(children).map(|child| self.process_async_in(segment, child));
+            let fates = stream::iter(children)
+                .map(journal::at_its_turn)
+                .map(|child| self.process_async_in(segment, child));
             let at_once = self.waiting.map_or(1, |(_, at_once)| at_once);
             split(fates.buffered(at_once).collect::<Vec<_>>().await)
         })
@@ -240,13 +250,20 @@ impl DocumentPipeline {
             if self.ids.action.is_some()
                 && let Err(cause) = processed.with_view(|view| self.ids.action_of(&view))
             {
+                self.note_rejection(&processed, None, &cause);
                 return Ok(rejected("action_field", &cause));
             }
             return Ok(Fate::Kept(processed));
         };
         match children.documents(&processed) {
-            Ok(documents) => Err((&self.for_children[&children.stage], documents)),
-            Err(cause) => Ok(rejected(&self.stages[children.stage].spec.id, &cause)),
+            Ok(mut documents) => {
+                self.observe_children(&processed, children, &mut documents);
+                Err((&self.for_children[&children.stage], documents))
+            }
+            Err(cause) => {
+                self.note_rejection(&processed, Some(children.stage), &cause);
+                Ok(rejected(&self.stages[children.stage].spec.id, &cause))
+            }
         }
     }
 

@@ -41,7 +41,7 @@ pub(crate) enum OnError {
 // results by type.
 
 /// Its `from` was missing.
-struct Missing;
+pub(super) struct Missing;
 
 /// The stage with this id discarded the document.
 pub(super) struct Discarded(pub String);
@@ -52,18 +52,25 @@ struct Recovered;
 /// A stage in its pipeline. Every segment that holds it shares this.
 pub(super) struct Placed {
     pub spec: StageSpec,
-    position: usize,
+    pub position: usize,
     ids: IdFields,
+    /// Of all stages.
+    pub secrets: Arc<Secrets>,
     limit: Option<ConcurrencyLimit>,
 }
 
 impl Placed {
-    pub fn new(spec: StageSpec, position: usize, ids: IdFields) -> Arc<Self> {
+    pub fn new(
+        spec: StageSpec,
+        position: usize,
+        ids: IdFields,
+        secrets: Arc<Secrets>,
+    ) -> Arc<Self> {
         let limit = spec
             .needs
             .concurrency
             .map(|calls| ConcurrencyLimit::new(calls).max_wait(Duration::MAX));
-        Arc::new(Self { spec, position, ids, limit })
+        Arc::new(Self { spec, position, ids, secrets, limit })
     }
 
     pub fn step(self: &Arc<Self>) -> Step {
@@ -106,25 +113,36 @@ impl Placed {
     }
 
     fn admits(&self, call: &Call<'_>) -> bool {
-        self.spec.when.as_ref().is_none_or(|when| when.holds(&view(call)))
+        let (Some(when), view) = (&self.spec.when, view(call)) else { return true };
+        let holds = when.holds(&view);
+        if !holds && let Some(journal) = view.document().journal() {
+            journal.skipped(self.writer(1), when, &view);
+        }
+        holds
     }
 
     fn call(&self, call: &Call<'_>) -> weirline::Result<Batch> {
         let Run::Blocking(run) = &self.spec.run else { return Ok(Batch::new()) };
         let mut editor = Editor::new(&self.spec.id, view(call));
         let outcome = run(&mut editor);
-        self.results(call, editor, outcome)
+        match document(call.input()).journal() {
+            None => self.results(call, editor, outcome),
+            Some(journal) => self.noted_results(journal, call, editor, outcome),
+        }
     }
 
     async fn call_async(&self, call: &Call<'_>) -> weirline::Result<Batch> {
         let Run::Async(stage) = &self.spec.run else { return Ok(Batch::new()) };
         let mut editor = Editor::new(&self.spec.id, view(call));
         let outcome = stage.run(&mut editor).await;
-        self.results(call, editor, outcome)
+        match document(call.input()).journal() {
+            None => self.results(call, editor, outcome),
+            Some(journal) => self.noted_results(journal, call, editor, outcome),
+        }
     }
 
     #[inline(always)]
-    fn results(
+    pub fn results(
         &self,
         call: &Call<'_>,
         editor: Editor<'_>,
@@ -160,6 +178,15 @@ impl Placed {
     }
 
     fn recover(&self, error: Error, call: &Call<'_>) -> weirline::Result<Batch> {
+        let noted = document(call.input()).journal().map(|journal| (journal, error.cause()));
+        let recovered = self.apply_on_error(error, call);
+        if let Some((journal, cause)) = noted {
+            self.note_failure(journal, call, &cause, &recovered);
+        }
+        recovered
+    }
+
+    fn apply_on_error(&self, error: Error, call: &Call<'_>) -> weirline::Result<Batch> {
         match self.spec.on_error {
             OnError::Skip => Ok(Batch::of(Recovered)),
             OnError::Discard if self.may_discard(call) => {
@@ -188,7 +215,7 @@ fn may_pass(error: &Error) -> bool {
 }
 
 #[inline(always)]
-fn view<'a>(call: &'a Call<'a>) -> View<'a> {
+pub(super) fn view<'a>(call: &'a Call<'a>) -> View<'a> {
     View::of_call(document(call.input()), call)
 }
 

@@ -9,8 +9,9 @@ use super::input::csv::Header;
 use super::input::file::Found;
 use super::reject::{Place, Reject};
 use super::routes::Routes;
-use super::{ReadSettings, record};
+use super::{ReadSettings, lineage, record};
 use crate::DocumentPipeline;
+use crate::lineage::Journal;
 
 /// Large enough to make locks and system calls rare, small enough to stay in a core's cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
@@ -70,6 +71,7 @@ impl Block {
         &mut self,
         pipeline: &DocumentPipeline,
         routes: Option<&Routes>,
+        with_lineage: bool,
         fates: &mut Fates,
     ) {
         fates.held_bytes = self.held_bytes();
@@ -80,13 +82,19 @@ impl Block {
         });
         let documents = records.chain(self.files.drain(..).map(record::decode_file));
         match routes {
+            _ if with_lineage => lineage::process(documents, pipeline, routes, fates),
             None => pipeline.process_all(documents, |origin, fate| fates.note(&origin, fate)),
             Some(routes) => pipeline.process_families(documents, |origin, fate, parent| {
                 routes.note(fates, origin, fate, parent);
             }),
         }
         if let Some(overlong) = self.overlong.take() {
-            fates.count_reject(&Reject::overlong(overlong.place()));
+            let reject = Reject::overlong(overlong.place());
+            if with_lineage {
+                let place = (&*overlong.file, overlong.line);
+                Journal::write_line(None, place, Err(reject.cause), &mut fates.lineage);
+            }
+            fates.count_reject(&reject);
             fates.overlong = Some(overlong);
         }
         fates.input_bytes = self.input_bytes;

@@ -63,6 +63,13 @@ impl Documents {
     }
 }
 
+impl InputSpec {
+    /// Whether it is no pipe or terminal.
+    pub(crate) fn can_be_read_again(&self) -> bool {
+        self.file().is_some_and(|path| path.is_file() || path.is_dir() || !path.exists())
+    }
+}
+
 impl Iterator for Documents {
     type Item = Result<Read, RunError>;
 

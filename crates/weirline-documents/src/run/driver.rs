@@ -38,6 +38,8 @@ pub(super) trait Source: Send + 'static {
 pub(super) trait Destination: Send + 'static {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError>;
 
+    fn wants_lineage(&self) -> bool;
+
     /// Called once all has been settled, unless the source failed.
     fn finish(&mut self) -> Result<(), RunError>;
 }
@@ -95,6 +97,7 @@ pub(super) struct Settled {
 pub(super) struct Driver<S, D> {
     file: Arc<PipelineFile>,
     services: Option<Arc<Services>>,
+    with_lineage: bool,
     cores: u64,
     stopper: Stopper,
     /// None once it has ended.
@@ -141,6 +144,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
         Arc::new(Self {
             file,
             services,
+            with_lineage: destination.wants_lineage(),
             cores: thread::available_parallelism().map_or(1, NonZero::get) as u64,
             stopper: control.stopper.clone(),
             source: Mutex::new(Some(source)),
@@ -199,7 +203,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
                 let _ = self.spawn();
             }
             let routes = self.services.as_ref().map(|services| &services.routes);
-            block.process(self.file.pipeline(), routes, &mut fates);
+            block.process(self.file.pipeline(), routes, self.with_lineage, &mut fates);
             self.settle(number, block, fates)?;
         }
         Ok(())

@@ -17,6 +17,8 @@ pub(super) struct Fates {
     pub routed: Routed,
     /// Lines for the rejects file.
     pub rejects: Vec<u8>,
+    /// Lines for the lineage file, if there is one.
+    pub lineage: String,
     pub overlong: Option<Overlong>,
     pub first_reject: Option<String>,
     pub counts: Counts,
@@ -117,6 +119,10 @@ impl Fates {
     pub fn recycled(mut self) -> Self {
         release_if_swollen(&mut self.kept, self.input_bytes);
         self.kept.clear();
-        Self { kept: self.kept, ..Self::default() }
+        let mut lineage = self.lineage.into_bytes();
+        release_if_swollen(&mut lineage, 4 * self.input_bytes);
+        lineage.clear();
+        let lineage = String::from_utf8(lineage).unwrap_or_default();
+        Self { kept: self.kept, lineage, ..Self::default() }
     }
 }

@@ -29,6 +29,10 @@ impl<'a> Written<'a> {
         Ok(Self::new(format!("the output ({name})"), target))
     }
 
+    pub fn lineage(name: &str, target: &'a Target) -> Result<Self, RunError> {
+        Ok(Self { name: format!("the lineage file ({name})"), ..Self::output(name, target)? })
+    }
+
     pub fn rejects(path: &Path, target: &'a Target) -> Result<Self, RunError> {
         let name = path.display();
         if matches!(target, Target::File(path) if fs::metadata(path).is_ok_and(|it| it.len() > 0)) {

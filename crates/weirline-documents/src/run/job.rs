@@ -9,7 +9,10 @@ use super::guard::{self, Written};
 use super::input::{Inputs, OwnFiles};
 use super::ledger::{Ledger, Watcher};
 use super::output::{Files, Output, Rejects, RejectsFile, Services, Target};
-use super::{Counts, InputSpec, OutputSpec, RunError, Stopper, Summary, Unfinished, spec};
+use super::{
+    Counts, InputSpec, OutputFormat, OutputSpec, RunError, Stopper, Summary, Unfinished, lineage,
+    spec,
+};
 use crate::PipelineFile;
 
 /// One run of a pipeline file over its inputs.
@@ -32,6 +35,7 @@ pub struct Job {
     inputs: Vec<InputSpec>,
     outputs: Vec<OutputSpec>,
     rejects: Option<PathBuf>,
+    lineage: Option<PathBuf>,
     control: Control,
 }
 
@@ -60,7 +64,7 @@ impl Job {
             listed => listed.to_vec(),
         };
         let (file, path) = (Arc::new(file), path.into());
-        Self { file, path, inputs, outputs, rejects: None, control: Control::new() }
+        Self { file, path, inputs, outputs, rejects: None, lineage: None, control: Control::new() }
     }
 
     /// Reads these instead, one after another.
@@ -79,6 +83,28 @@ impl Job {
     #[must_use]
     pub fn with_rejects(self, path: PathBuf) -> Self {
         Self { rejects: Some(path), ..self }
+    }
+
+    /// Also writes what each stage did to each document, as JSON Lines: to `path`, or else beside
+    /// the first file among the outputs that the job has now.
+    #[must_use]
+    pub fn with_lineage(self, path: Option<PathBuf>) -> Self {
+        Self { lineage: Some(path.unwrap_or_else(|| self.default_lineage())), ..self }
+    }
+
+    /// The lineage file, if there is to be one, as a message may name it.
+    pub fn lineage_name(&self) -> Option<String> {
+        Some(self.file.redact(&self.lineage_output()?.name()))
+    }
+
+    fn lineage_output(&self) -> Option<OutputSpec> {
+        Some(OutputSpec::new(self.lineage.clone()?, OutputFormat::Jsonl))
+    }
+
+    fn default_lineage(&self) -> PathBuf {
+        let is_file = |path: &&Path| matches!(Target::resolve(Some(path)), Ok(Target::File(_)));
+        let first_file = self.files().filter_map(OutputSpec::file).find(is_file);
+        lineage::beside(first_file.unwrap_or(Path::new(self.path.file_name().unwrap_or_default())))
     }
 
     /// What the run will read.
@@ -130,17 +156,25 @@ impl Job {
         let (targets, rejects) = self.plan_writes()?;
         let named_rejects =
             self.rejects.as_deref().and_then(|it| Target::resolve(spec::file(it)).ok());
-        let files = targets.iter().chain(&named_rejects).filter_map(|it| Some(it.path()?.into()));
+        let earlier_lineage = Target::resolve(Some(&self.default_lineage())).ok();
+        let files = targets
+            .iter()
+            .chain(&named_rejects)
+            .chain(&earlier_lineage)
+            .filter_map(|it| Some(it.path()?.into()));
         inputs.own_files =
             Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem() });
 
         let (mut outputs, mut replacements) = (Vec::new(), Vec::new());
-        for (spec, target) in self.files().zip(&targets) {
+        let lineage = self.lineage_output();
+        for (spec, target) in self.files().chain(&lineage).zip(&targets) {
             let name = spec.name();
             let (writer, replacement) = target.open().map_err(RunError::io("write", &name))?;
             replacements.extend(replacement.map(|replacement| (name.clone(), replacement)));
             outputs.push(Output::new(spec, target, writer).map_err(RunError::io("write", name))?);
         }
+
+        let lineage = lineage.and_then(|_| outputs.pop());
 
         let rejects = Arc::new(Mutex::new(Rejects { file: Some(rejects), first: None }));
         let services = self.start_services(&rejects, None)?;
@@ -148,7 +182,8 @@ impl Job {
             services.iter().for_each(|services| counts += services.counts());
             counts
         };
-        let files = Files { outputs, rejects: Arc::clone(&rejects), services: services.clone() };
+        let files =
+            Files { outputs, lineage, rejects: Arc::clone(&rejects), services: services.clone() };
         let driver =
             Driver::new(Arc::clone(&self.file), services.clone(), inputs, files, &self.control);
         let ending = driver.run(&self.control, |settled| {
@@ -202,15 +237,20 @@ impl Job {
         self.outputs.iter().filter(|output| output.service.is_none())
     }
 
-    /// Finds out where the outputs and rejects really go, and that they may.
+    /// Finds out where the outputs, then any lineage, and the rejects really go, and that they may.
     fn plan_writes(&self) -> Result<(Vec<Target>, RejectsFile), RunError> {
         let resolve = |output: &OutputSpec| {
             Target::resolve(output.file()).map_err(RunError::io("write", output.name()))
         };
-        let targets = self.files().map(resolve).collect::<Result<Vec<_>, _>>()?;
+        let lineage = self.lineage_output();
+        let targets = self.files().chain(&lineage).map(resolve).collect::<Result<Vec<_>, _>>()?;
         let mut written = (self.files().zip(&targets))
             .map(|(output, target)| Written::output(&output.name(), target))
             .collect::<Result<Vec<_>, _>>()?;
+
+        if let Some((lineage, target)) = lineage.zip(targets.last()) {
+            written.push(Written::lineage(&lineage.name(), target)?);
+        }
 
         let rejects_target;
         let rejects = if let Some(path) = &self.rejects {

@@ -13,6 +13,7 @@ mod guard;
 mod input;
 mod job;
 mod ledger;
+mod lineage;
 mod output;
 mod record;
 mod reject;

@@ -141,6 +141,7 @@ impl Source {
 impl Stage for Set {
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         for (path, source) in &self.fields {
+            document.next_field();
             self.if_present.put(document, path, |document| source.value(document))?;
         }
         Ok(Outcome::Done)

@@ -56,6 +56,7 @@ impl Stage for Remove {
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         for (path, around) in self.fields.iter().flatten().zip(&self.around) {
+            document.next_field();
             document.remove(path);
             for (parent, tree) in around {
                 let Some(value) = document.get(parent) else { break };
@@ -120,6 +121,7 @@ impl Stage for Keep {
             if tree.is_some_and(|tree| tree.is_end) || NamePattern::any_matches(patterns, &field) {
                 continue;
             }
+            document.next_field();
             match tree.and_then(|tree| Some((tree, document.get(&field)?))) {
                 Some((tree, value)) if has_parts(value.json()) => {
                     tree.apply(document, &field, &value, Mode::Keep)?;

@@ -21,6 +21,7 @@ use super::fates::Fates;
 
 pub(super) struct Files {
     pub outputs: Vec<Output>,
+    pub lineage: Option<Output>,
     pub rejects: Arc<Mutex<Rejects>>,
     /// None if all outputs are files that take every document.
     pub services: Option<Arc<Services>>,
@@ -52,6 +53,10 @@ impl Files {
 impl Destination for Files {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError> {
         lock(&self.rejects).append(fates)?;
+        if let Some(file) = &mut self.lineage {
+            file.write(fates.lineage.as_bytes())
+                .map_err(|error| failure(error, &file.name, false))?;
+        }
         let (is_alone, routed) = (self.is_alone(), std::mem::take(&mut fates.routed));
         for (at, output) in self.outputs.iter_mut().enumerate() {
             let lines = routed.files.get(at).unwrap_or(&fates.kept);
@@ -60,10 +65,14 @@ impl Destination for Files {
         self.services.as_ref().map_or(Ok(()), |services| services.send(routed))
     }
 
+    fn wants_lineage(&self) -> bool {
+        self.lineage.is_some()
+    }
+
     fn finish(&mut self) -> Result<(), RunError> {
         self.services.iter().try_for_each(|services| services.finish())?;
         let is_alone = self.is_alone();
-        self.outputs.drain(..).try_for_each(|output| {
+        self.outputs.drain(..).chain(self.lineage.take()).try_for_each(|output| {
             let name = output.name.clone();
             output.finish().map_err(|error| failure(error, &name, is_alone))
         })

@@ -169,7 +169,7 @@ impl InputSpec {
         file(&self.path)
     }
 
-    pub(in crate::run) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.file().map_or_else(|| "standard input".into(), |path| path.display().to_string())
     }
 
