@@ -23,6 +23,12 @@ pub(super) fn show(trace: &Trace, descent: &[&Journey], is_guess: bool, chain: &
     });
     page.end();
 
+    let is_around = |outer: &&String| chain.field.to_string().starts_with(&format!("{outer}."));
+    if let Some(outer) = chain.suggestion.as_ref().filter(is_around) {
+        let hint = format!("a path does not reach into the list `{outer}`; try --field {outer}");
+        page.put(YELLOW, hint).end();
+        return page.0;
+    }
     if chain.links.iter().all(|link| link.source == Source::Missing) {
         page.put(
             YELLOW,

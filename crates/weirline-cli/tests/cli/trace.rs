@@ -169,6 +169,13 @@ fn shows_a_stage_that_outlasts_its_timeout_once() {
 }
 
 #[test]
+fn says_when_a_field_lies_in_a_list() {
+    let folder = Folder::new("stages: []").with("in.jsonl", r#"{"l":[{"j":2}],"title":"a"}"#);
+    assert!(shown(&folder, "in.jsonl --field l.j").ends_with("the list `l`; try --field l\n"));
+    assert!(shown(&folder, "in.jsonl --field title.x").ends_with("no stage set it\n"));
+}
+
+#[test]
 fn colours_only_where_asked() {
     let folder = news();
     let is_coloured = |variables: &[(&str, &str)]| {

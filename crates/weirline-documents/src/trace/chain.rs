@@ -22,7 +22,7 @@ pub struct Chain {
     pub value: Option<Value<'static>>,
     /// A tree, in preorder: below each link stands what its stage read for it.
     pub links: Vec<Link>,
-    /// For a field that never existed, the one that was likely meant.
+    /// For a field that never existed, the list that it runs into, or the one likely meant.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub suggestion: Option<String>,
 }
@@ -257,7 +257,8 @@ impl<'a> History<'a> {
         }
         let (name, names) = (field.to_string(), || known.iter().map(String::as_str));
         let nested = || names().find(|known| known.ends_with(&format!(".{name}")));
-        nested().or_else(|| closest(&name, names())).map(String::from)
+        let near = || closest(&name, names().filter(|it| !name.starts_with(&format!("{it}."))));
+        nested().or_else(near).map(String::from)
     }
 }
 
