@@ -80,3 +80,12 @@ fn hundreds_of_fields_are_edited_like_a_few() {
         )
     );
 }
+
+#[test]
+fn a_script_and_a_table_see_the_fields_of_an_indented_line() {
+    let folder = crate::support::Folder::new("stages: [script: { source: 'doc.b = doc.a + 1;' }]");
+    let folder = folder.with("in.jsonl", " \t{\"a\":1}\n");
+    assert_eq!(folder.run("run p.yaml in.jsonl").exits(0).stdout.trim(), r#"{"a":1,"b":2}"#);
+    let table = folder.run("run p.yaml in.jsonl --output-format csv").exits(0).stdout;
+    assert_eq!(Vec::from_iter(table.lines()), ["a,b", "1,2"]);
+}

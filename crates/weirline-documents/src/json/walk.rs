@@ -124,7 +124,9 @@ pub(crate) fn find<'a>(json: &'a str, key: Key<'_>) -> Option<&'a str> {
 /// The members of `json`; none if it is not an object.
 pub(crate) fn members(json: &str) -> impl Iterator<Item = Member> {
     let bytes = json.as_bytes();
-    let mut at = if byte(bytes, 0) == b'{' { 0 } else { bytes.len() };
+    // A document keeps the white space that its line started with.
+    let open = skip_space(bytes, 0);
+    let mut at = if byte(bytes, open) == b'{' { open } else { bytes.len() };
     from_fn(move || {
         let start = next_entry(bytes, at)?;
         let (key_end, escaped) = string(bytes, start).ok()?;
