@@ -130,6 +130,9 @@ pub(crate) struct RunArguments {
     /// Also write what each stage did to each document [default: OUTPUT.lineage.jsonl]
     #[arg(long, value_name = "FILE", require_equals = true)]
     pub lineage: Option<Option<PathBuf>>,
+    /// Keep an index in step with a folder: skip unchanged files, and delete what has vanished
+    #[arg(long, value_name = "FILE")]
+    pub state: Option<PathBuf>,
     /// jsonl, csv or tsv, for --output or else standard output [default: by the extension]
     #[arg(long, value_name = "FORMAT")]
     pub output_format: Option<OutputFormat>,

@@ -79,6 +79,9 @@ fn job(file: PipelineFile, arguments: RunArguments) -> Result<Job, RunError> {
     if let Some(path) = arguments.lineage {
         job = job.with_lineage(path);
     }
+    if let Some(path) = arguments.state {
+        job = job.with_state(path);
+    }
     Ok(job)
 }
 

@@ -2,7 +2,7 @@
 
 use tracing::{Level, info, warn};
 use weirline_documents::StageCounts;
-use weirline_documents::run::{Counts, Summary};
+use weirline_documents::run::{Counts, StateCounts, Summary};
 
 use crate::messages::{is_json, say};
 
@@ -66,6 +66,9 @@ fn log(summary: &Summary) {
         } = summary.counts;
         let children = summary.counts.children();
         info!(target: "weirline", pipeline, children, delivered, discarded, rejected, "children finished");
+    }
+    if let Some(StateCounts { skipped, deleted, .. }) = summary.state {
+        info!(target: "weirline", pipeline, skipped, deleted, "state saved");
     }
     if rejected > 0 {
         let (first, rejects) = (summary.first_reject.as_deref(), summary.rejects_name.as_deref());

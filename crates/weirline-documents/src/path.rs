@@ -76,6 +76,12 @@ impl FieldPath {
         is_plain.then_some(&self.keys)
     }
 
+    /// Its keys joined by dots, with nothing escaped, as a search engine names a field.
+    #[cfg(feature = "http")]
+    pub(crate) fn dotted(&self) -> String {
+        unquote(&format!("\"{}\"", self.keys.replace(SEPARATOR, "."))).into_owned()
+    }
+
     /// The field `inner` of the object at this path.
     pub(crate) fn join(&self, inner: &Self) -> Self {
         Self { keys: format!("{}{SEPARATOR}{}", self.keys, inner.keys).into(), ..*self }

@@ -10,6 +10,7 @@ mod files;
 #[cfg(unix)]
 mod folders;
 mod hydra;
+mod hydra_outputs;
 mod init;
 mod lineage;
 mod messages;
@@ -18,10 +19,17 @@ mod process;
 mod reading;
 mod reference;
 mod rejects;
+mod solr;
+mod stand_in;
+#[cfg(unix)]
+mod state;
 mod support;
 mod tables;
 mod testing;
 mod trace;
+#[cfg(unix)]
+mod tutorial;
 mod usage;
 mod values;
 mod warnings;
+mod webhook;

@@ -13,7 +13,11 @@ mod courier;
 mod queue;
 #[cfg(feature = "http")]
 pub(crate) mod settings;
+#[cfg(feature = "http")]
+pub(crate) mod solr;
 mod trip;
+#[cfg(feature = "http")]
+pub(crate) mod webhook;
 
 use std::fmt;
 use std::sync::Arc;

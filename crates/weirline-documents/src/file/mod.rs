@@ -6,6 +6,7 @@ mod error;
 mod node;
 mod outputs;
 pub(crate) mod quoting;
+mod recipe;
 mod schema;
 mod stages;
 mod tests;
@@ -45,6 +46,7 @@ pub struct PipelineFile {
     pipeline: DocumentPipeline,
     tests: Vec<Case>,
     secrets: Secrets,
+    pub(crate) recipe: recipe::Recipe,
 }
 
 impl PipelineFile {
@@ -126,7 +128,8 @@ impl PipelineFile {
         let stages = stages.into_iter().map(adapt).collect();
         let pipeline =
             DocumentPipeline::new(&name, stages, &ids).map_err(|error| root.blame(error))?;
-        Ok(Self { name, inputs, outputs, pipeline, tests, secrets: root.all_secrets() })
+        let recipe = recipe::Recipe::of(root);
+        Ok(Self { name, inputs, outputs, pipeline, tests, secrets: root.all_secrets(), recipe })
     }
 
     /// The pipeline's name.

@@ -18,7 +18,7 @@ use std::path::Path;
 
 use self::classes::Local;
 use self::json::{Json, Object};
-use self::parameters::{Parameters, Problem, Translated, integer, text};
+use self::parameters::{Parameters, Problem, Translated, integer, remote, text};
 use self::query::Query;
 
 const MAX_BYTES: u64 = 4 << 20;
@@ -78,10 +78,28 @@ pub fn import(configurations: &[Configuration]) -> Result<Imported, ImportError>
             return Err(refuse("each stage needs a name of its own; rename a file".into()));
         }
         let settings = json::parse(text).map_err(refuse)?;
-        let stage = Stage::new(name, settings);
+        let stage = Stage::new(name, settings, &stages);
         stages.push(stage.map_err(|(Problem::Refused(why) | Problem::Remote(why))| refuse(why))?);
     }
     Ok(write::pipeline(&order::sort(stages).map_err(ImportError)?))
+}
+
+/// Outputs of one pipeline have one `id_field`, and only one of them can be standard output.
+fn fitting(local: Local, earlier: &[Stage]) -> Translated<Local> {
+    let Some(output) = &local.output else { return Ok(local) };
+    let clash = earlier.iter().find(|stage| {
+        stage.local.output.as_ref().is_some_and(|other| match (&other.id_field, &output.id_field) {
+            (Some(theirs), Some(ours)) => theirs != ours,
+            (theirs, ours) => theirs == ours,
+        })
+    });
+    match (clash, &output.id_field) {
+        (Some(other), Some(_)) => {
+            remote(format!("`{}` takes the id from another field", other.name))
+        }
+        (Some(other), None) => remote(format!("`{}` has standard output already", other.name)),
+        (None, _) => Ok(local),
+    }
 }
 
 /// A stage of Hydra, with what stands for it here.
@@ -97,20 +115,21 @@ struct Stage {
 }
 
 impl Stage {
-    fn new(name: &str, mut settings: Object) -> Translated<Self> {
+    fn new(name: &str, mut settings: Object, earlier: &[Self]) -> Translated<Self> {
         let parameters = Parameters(&settings);
         let class = parameters.required("stageClass", text())?.to_owned();
         let query = Query::read(parameters)?;
         parameters.optional("numberOfThreads", integer())?;
         let timeout_ms = parameters.optional("processingTimeout", integer())?.filter(|it| *it > 0);
-        let (local, remote) = match classes::translate(&class, parameters) {
-            Ok(local) => (local, None),
-            Err(Problem::Remote(why)) => {
-                settings.shift_remove("query");
-                (Local::unknown(), Some((why, Json::Object(settings))))
-            }
-            Err(refused) => return Err(refused),
-        };
+        let (local, remote) =
+            match classes::translate(&class, parameters).and_then(|it| fitting(it, earlier)) {
+                Ok(local) => (local, None),
+                Err(Problem::Remote(why)) => {
+                    settings.shift_remove("query");
+                    (Local::unknown(), Some((why, Json::Object(settings))))
+                }
+                Err(refused) => return Err(refused),
+            };
         let is_output = classes::is_output(&class);
         Ok(Self { name: name.to_owned(), class, query, timeout_ms, is_output, local, remote })
     }

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 
 use super::json::{Json, Object};
-use super::query::{all, not};
+use super::query::{all, not, path};
 use super::{Imported, Stage, secrets, yaml};
 use crate::file::closest;
+use crate::file::quoting::scalar;
 
 /// Set and removed again, only so that `touched` can tell later on that a condition held.
 const MARK: &str = "_hydra_mark";
@@ -16,6 +17,7 @@ pub(super) fn pipeline(stages: &[Stage]) -> Imported {
         ids: stages.iter().map(|stage| stage.name.clone()).collect(),
         ran: Vec::new(),
         variables: Vec::new(),
+        outputs: String::new(),
         file: Imported { yaml: "stages:\n".into(), notes: Vec::new() },
     };
     writer.comment("In Hydra a null field is a missing field.");
@@ -23,6 +25,13 @@ pub(super) fn pipeline(stages: &[Stage]) -> Imported {
     let id = writer.free_id("drop-nulls");
     writer.item(&id, ("script", Json::object([("source", source)])), &[], None);
     (0..stages.len()).for_each(|at| writer.stage(at));
+    let outputs = stages.iter().filter_map(|stage| stage.local.output.as_ref());
+    if let Some(id) = outputs.filter_map(|it| it.id_field.as_deref()).find(|id| *id != "id") {
+        writer.file.yaml.insert_str(0, &format!("id_field: {}\n", scalar(&path(id))));
+    }
+    if !writer.outputs.is_empty() {
+        writer.file.yaml.extend(["\noutputs:\n", &writer.outputs]);
+    }
     writer.file
 }
 
@@ -32,6 +41,8 @@ struct Writer<'a> {
     /// For each stage so far, the queries that later stages use to tell that it ran.
     ran: Vec<Vec<Json>>,
     variables: Vec<(String, String)>,
+    /// The items of `outputs` so far.
+    outputs: String,
     file: Imported,
 }
 
@@ -44,13 +55,10 @@ impl Writer<'_> {
         let mut parts = stage.local.stages.clone();
         if let Some((why, parameters)) = &stage.remote {
             self.note(stage, &format!("It stays remote, because {why}."));
-            let (mut parameters, known) = (parameters.clone(), self.variables.len());
-            secrets::hide(&mut parameters, &stage.name, &mut self.variables);
-            for (name, place) in &self.variables.clone()[known..] {
-                self.note(stage, &format!("A secret is left out: set {name} to `{place}`."));
-            }
-            parts.push(("remote", parameters));
+            parts.push(("remote", self.without_secrets(stage, parameters)));
         }
+        let output = stage.local.output.as_ref();
+        let output = output.map(|it| (it.kind.into(), self.without_secrets(stage, &it.settings)));
         stage.local.notes.iter().for_each(|note| self.note(stage, note));
 
         if !tests.is_empty() && !self.lasts(at, parts.len()) {
@@ -69,7 +77,29 @@ impl Writer<'_> {
             let id = if index == 0 { stage.name.clone() } else { self.free_id(&stage.name) };
             self.item(&id, part, &tests, stage.timeout_ms);
         }
+        if let Some(output) = output {
+            let (mut item, mut tests) = (Object::from([output]), tests.clone());
+            yaml::comment(&mut self.outputs, 2, &stage.name);
+            if !tests.is_empty() {
+                let why = "It names the actions, or a delete would pass whatever its fields.";
+                yaml::comment(&mut self.outputs, 2, why);
+                let action = |name| Json::object([("action", Json::text(name))]);
+                let actions = ["add", "update", "delete"].map(action);
+                tests.push(Json::object([("any", Json::List(actions.into()))]));
+            }
+            item.extend(all(&tests).map(|when| ("when".into(), when)));
+            yaml::stage(&mut self.outputs, &item);
+        }
         self.ran.push(tests);
+    }
+
+    fn without_secrets(&mut self, stage: &Stage, parameters: &Json) -> Json {
+        let (mut parameters, known) = (parameters.clone(), self.variables.len());
+        secrets::hide(&mut parameters, &stage.name, &mut self.variables);
+        for (name, place) in &self.variables.clone()[known..] {
+            self.note(stage, &format!("A secret is left out: set {name} to `{place}`."));
+        }
+        parameters
     }
 
     /// Hydra's `touched` means that a stage ran, which it did wherever its own condition held.
@@ -126,8 +156,10 @@ impl Writer<'_> {
         let stage = &self.stages[at];
         let asks = |it: &Stage| stage.is_output || it.names(stage, true) || it.names(stage, false);
         // Whoever asks hands the condition on, so it has to last to the end.
-        let end = match self.stages[at + 1..].iter().any(asks) {
-            true => self.stages.len() - 1,
+        let has_outputs = self.stages.iter().any(|it| it.local.output.is_some());
+        let end = match stage.local.output.is_some() || self.stages[at + 1..].iter().any(asks) {
+            // The `when` of an output is asked after the last stage.
+            true => self.stages.len() - usize::from(!has_outputs),
             false => at + usize::from(parts > 1),
         };
         !self.stages[at..end].iter().any(|later| later.local.may_write(&stage.query.reads))

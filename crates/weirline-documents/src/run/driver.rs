@@ -34,6 +34,12 @@ pub(super) trait Source: Send + 'static {
     fn fill(&mut self, block: &mut Block) -> Result<bool, RunError>;
 }
 
+impl Source for Box<dyn Source> {
+    fn fill(&mut self, block: &mut Block) -> Result<bool, RunError> {
+        (**self).fill(block)
+    }
+}
+
 /// Where their fates go. It is called for one block at a time, in the order of the source.
 pub(super) trait Destination: Send + 'static {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError>;

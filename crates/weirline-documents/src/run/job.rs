@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use super::driver::{Control, Driver, lock};
+use super::driver::{Control, Driver, Source, lock};
 use super::guard::{self, Written};
 use super::input::{Inputs, OwnFiles};
 use super::ledger::{Ledger, Watcher};
 use super::output::{Files, Output, Rejects, RejectsFile, Services, Target};
+use super::state::{State, Tracked};
 use super::{
     Counts, InputSpec, OutputFormat, OutputSpec, RunError, Stopper, Summary, Unfinished, lineage,
     spec,
@@ -36,6 +37,7 @@ pub struct Job {
     outputs: Vec<OutputSpec>,
     rejects: Option<PathBuf>,
     lineage: Option<PathBuf>,
+    state: Option<PathBuf>,
     control: Control,
 }
 
@@ -64,7 +66,16 @@ impl Job {
             listed => listed.to_vec(),
         };
         let (file, path) = (Arc::new(file), path.into());
-        Self { file, path, inputs, outputs, rejects: None, lineage: None, control: Control::new() }
+        Self {
+            file,
+            path,
+            inputs,
+            outputs,
+            rejects: None,
+            lineage: None,
+            state: None,
+            control: Control::new(),
+        }
     }
 
     /// Reads these instead, one after another.
@@ -105,6 +116,13 @@ impl Job {
         let is_file = |path: &&Path| matches!(Target::resolve(Some(path)), Ok(Target::File(_)));
         let first_file = self.files().filter_map(OutputSpec::file).find(is_file);
         lineage::beside(first_file.unwrap_or(Path::new(self.path.file_name().unwrap_or_default())))
+    }
+
+    /// Keeps the outputs in step with the input folders: skips the files that this file knows to be
+    /// done, and deletes the documents of those that have vanished.
+    #[must_use]
+    pub fn with_state(self, path: PathBuf) -> Self {
+        Self { state: Some(path), ..self }
     }
 
     /// What the run will read.
@@ -162,8 +180,24 @@ impl Job {
             .chain(&named_rejects)
             .chain(&earlier_lineage)
             .filter_map(|it| Some(it.path()?.into()));
+        let (of_outputs, of_lineage) = targets.split_at(self.files().count());
+        let locate =
+            |name| State::locate(name, of_outputs, of_lineage.iter().chain(&named_rejects));
+        let state_file = self.state.as_deref().map(locate).transpose()?;
+        let files = files.chain(state_file.clone());
         inputs.own_files =
             Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem() });
+        let (state, source): (_, Box<dyn Source>) = match state_file
+            .as_deref()
+            .zip(self.state.as_deref())
+        {
+            Some(file) => {
+                let (state, changed) =
+                    State::open(file, &self.file, &self.inputs, &self.outputs, &inputs.own_files)?;
+                (Some(state), Box::new(changed))
+            }
+            None => (None, Box::new(inputs)),
+        };
 
         let (mut outputs, mut replacements) = (Vec::new(), Vec::new());
         let lineage = self.lineage_output();
@@ -177,15 +211,16 @@ impl Job {
         let lineage = lineage.and_then(|_| outputs.pop());
 
         let rejects = Arc::new(Mutex::new(Rejects { file: Some(rejects), first: None }));
-        let services = self.start_services(&rejects, None)?;
+        let services = self.start_services(&rejects, state.clone().map(|it| Box::new(it) as _))?;
         let with_late = |mut counts: Counts| {
             services.iter().for_each(|services| counts += services.counts());
             counts
         };
         let files =
             Files { outputs, lineage, rejects: Arc::clone(&rejects), services: services.clone() };
+        let files = Tracked(files, state.clone());
         let driver =
-            Driver::new(Arc::clone(&self.file), services.clone(), inputs, files, &self.control);
+            Driver::new(Arc::clone(&self.file), services.clone(), source, files, &self.control);
         let ending = driver.run(&self.control, |settled| {
             let counts = with_late(settled.counts);
             progress(Progress { counts, bytes: settled.input_bytes, total_bytes });
@@ -204,10 +239,12 @@ impl Job {
         let committed = replacements.into_iter().try_for_each(|(name, replacement)| {
             replacement.commit().map_err(RunError::io("write", name))
         });
-        match committed.and(ending) {
-            Ok(counts) => Ok(Summary {
+        let saved = state.map(|state| state.close(ending.is_ok())).transpose();
+        match committed.and(ending).and_then(|counts| Ok((counts, saved?))) {
+            Ok((counts, state)) => Ok(Summary {
                 name: self.file.name().to_owned(),
                 counts,
+                state,
                 stages: self.file.pipeline().stage_counts(),
                 rejects,
                 rejects_name,

@@ -19,6 +19,7 @@ mod record;
 mod reject;
 mod routes;
 mod spec;
+mod state;
 mod summary;
 mod table;
 
@@ -29,7 +30,7 @@ pub use job::{Job, Progress};
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };
-pub use summary::{Counts, Summary};
+pub use summary::{Counts, StateCounts, Summary};
 pub(crate) use table::read_table;
 
 /// The most bytes that one line of input may hold. A longer line is rejected, and kept whole.

@@ -52,6 +52,16 @@ impl AddAssign for Counts {
     }
 }
 
+/// What a run with a state file did beside running the files that had changed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct StateCounts {
+    /// Files that were not read, as they were done and unchanged.
+    pub skipped: u64,
+    /// Files whose documents were deleted, as they have vanished or are now discarded.
+    pub deleted: u64,
+}
+
 /// The account of a finished run. `Display` gives it as text for a person.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -60,6 +70,8 @@ pub struct Summary {
     pub name: String,
     /// The documents' fates.
     pub counts: Counts,
+    /// The files that a state file spared or deleted, if there was one.
+    pub state: Option<StateCounts>,
     /// What each stage did.
     pub stages: Vec<StageCounts>,
     /// The rejects file, if any document was rejected.
@@ -85,6 +97,10 @@ impl Summary {
             let made =
                 sum(counts.children_delivered, counts.children_discarded, counts.children_rejected);
             totals += &format!("\n{name}: {} children = {made}", counts.children());
+        }
+        if let Some(StateCounts { skipped, deleted }) = self.state {
+            totals +=
+                &format!("\n{name}: files: {skipped} skipped as unchanged, {deleted} deleted");
         }
         if counts.retries > 0 {
             let noun = if counts.retries == 1 { "retry" } else { "retries" };

@@ -2,6 +2,7 @@
 
 mod fields;
 mod html;
+mod outputs;
 mod outside;
 mod text;
 
@@ -20,6 +21,8 @@ const OUTPUTS: [&str; 3] = [
 pub(super) struct Local {
     /// The kind and the parameters of each.
     pub stages: Vec<(&'static str, Json)>,
+    /// It gets the document after them.
+    pub output: Option<outputs::Output>,
     pub notes: Vec<String>,
     /// The fields that they change, by name.
     writes: Vec<String>,
@@ -84,6 +87,9 @@ pub(super) fn translate(class: &str, stage: Parameters<'_>) -> Translated<Local>
         "stage.MapStringsStage" => text::map_strings(stage),
         "stage.webstages.JsoupSelector" => html::selector(stage, false),
         "stage.webstages.JsoupAttrSelector" => html::selector(stage, true),
+        "output.solr.SolrOutputStage" => outputs::solr(stage),
+        "output.elasticsearch.ElasticsearchOutputStage" => outputs::elasticsearch(stage),
+        "debugging.StdoutOutput" => Ok(outputs::stdout()),
         "debugging.ThrowingStage" => plain(r#"throw "this stage fails every document";"#),
         "debugging.InfiniteLoopStage" => plain("loop {}"),
         other => remote(outside::reason(other, stage)?),

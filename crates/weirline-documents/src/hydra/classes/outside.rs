@@ -7,7 +7,6 @@ use crate::hydra::parameters::{
 /// Why a class, named without Hydra's package, stays remote.
 pub(super) fn reason(class: &str, stage: Parameters<'_>) -> Translated<&'static str> {
     let tika = "Tika reads more formats than `extract`, and names its fields differently";
-    let output = "it is an output";
     let (parameters, reason) = match class {
         "stage.webstages.RenderHTMLStage" => {
             stage.filled("fields", list())?;
@@ -52,24 +51,12 @@ pub(super) fn reason(class: &str, stage: Parameters<'_>) -> Translated<&'static 
         "debugging.FilesToDiskDumper" => {
             ("path:text prefixWithId:flag", "no stage of Weirline writes files")
         }
-        "debugging.StdoutOutput" => ("", output),
-        "output.solr.SolrOutputStage" => (
-            "solrDeployPath:text! fieldMappings:object sendAll:flag idField:text \
-             commitWithin:integer",
-            output,
-        ),
-        "output.elasticsearch.ElasticsearchOutputStage" => (
-            "esNodes:list! transportPort:integer clusterName:text documentIndex:text \
-             documentType:text documentIdField:text requestTimeout:integer",
-            output,
-        ),
         _ => ("", "its class is not one that comes with Hydra"),
     };
     // Each is `name:type`, with `!` if it is required.
     for (name, kind) in parameters.split(' ').filter_map(|it| it.split_once(':')) {
         match kind {
             "text!" => _ = stage.required(name, text())?,
-            "list!" => _ = stage.required(name, list())?,
             "text" => _ = stage.optional(name, text())?,
             "list" => _ = stage.optional(name, list())?,
             "flag" => _ = stage.optional(name, flag())?,

@@ -17,7 +17,7 @@ use crate::run::{InputSpec, RunError};
 /// What even an empty file weighs in a block.
 const LEAST_WEIGHT: u64 = 8 << 10;
 
-pub(super) struct Reader {
+pub(in crate::run) struct Reader {
     /// The input's name, without values from the environment.
     name: String,
     /// The folder as rejects name it.
@@ -100,6 +100,15 @@ impl Reader {
                 .map_err(RunError::io("read", &reader.name))?;
         }
         Ok(reader)
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// What chooses among the files below the root, or nothing.
+    pub fn glob(&self) -> &str {
+        self.glob.as_ref().map_or("", |glob| glob.matcher.glob().glob())
     }
 
     fn enter(&mut self, path: &Path, real: PathBuf) -> io::Result<()> {

@@ -3,7 +3,7 @@
 pub(super) mod bytes;
 pub(super) mod csv;
 pub(super) mod file;
-mod folder;
+pub(super) mod folder;
 pub(super) mod json;
 mod jsonl;
 mod layout;

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex};
 
 pub(super) use rejects::RejectsFile;
 pub(super) use services::Services;
-pub(super) use target::Target;
+pub(super) use target::{Replacement, Target};
 pub(super) use writer::Output;
 
 use super::RunError;

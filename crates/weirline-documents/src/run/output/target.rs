@@ -97,6 +97,14 @@ impl Replacement {
         Ok((file, Self { partial, path: path.into() }))
     }
 
+    /// Replaces the file at `path` with these bytes, which are on disk before they take its place.
+    pub fn durably(path: &Path, content: &[u8]) -> io::Result<()> {
+        let (mut file, replacement) = Self::start(path)?;
+        file.write_all(content)?;
+        file.sync_all()?;
+        replacement.commit()
+    }
+
     pub fn commit(self) -> io::Result<()> {
         self.partial.persist(&self.path).map_err(|failure| failure.error)
     }

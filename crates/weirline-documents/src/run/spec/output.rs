@@ -11,7 +11,7 @@ use serde::{Deserialize, Deserializer, de};
 use super::{Delimiter, Item, STANDARD_STREAM, extensions, file, item_schema, unsupported};
 use crate::delivery::Service;
 #[cfg(feature = "http")]
-use crate::delivery::bulk::BulkSettings;
+use crate::delivery::{bulk::BulkSettings, solr::SolrSettings, webhook::WebhookSettings};
 use crate::run::RunError;
 use crate::{FieldPath, Query};
 
@@ -119,6 +119,12 @@ enum Listed {
     /// An index of Elasticsearch.
     #[cfg(feature = "http")]
     Elasticsearch(Box<BulkSettings>),
+    /// A collection or core of Solr.
+    #[cfg(feature = "http")]
+    Solr(Box<SolrSettings>),
+    /// A webhook, to which batches of changes are posted.
+    #[cfg(feature = "http")]
+    Http(Box<WebhookSettings>),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -149,6 +155,10 @@ impl<'de> de::Deserialize<'de> for OutputSpec {
             Item::Listed(Listed::Elasticsearch(it)) => {
                 return Self::of_service(it.service("elasticsearch"));
             }
+            #[cfg(feature = "http")]
+            Item::Listed(Listed::Solr(it)) => return Self::of_service(it.service()),
+            #[cfg(feature = "http")]
+            Item::Listed(Listed::Http(it)) => return Self::of_service(it.service()),
         };
         let CsvOutput { path, delimiter, columns } = output;
         if columns.as_ref().is_some_and(Vec::is_empty) {
