@@ -180,7 +180,7 @@ impl Routes {
         id: &str,
         parent: Option<&str>,
     ) -> Result<Vec<u8>, String> {
-        let mut body = Vec::with_capacity(view.document().as_str().len() + 64);
+        let mut body = Vec::with_capacity(view.document().as_str().len() + 256);
         let reserved = route.reserved.as_ref().and_then(|it| Some((it, view.get(it)?)));
         // A child's may still be that of its parent.
         if let Some((field, value)) = &reserved

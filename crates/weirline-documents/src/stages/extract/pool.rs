@@ -140,6 +140,8 @@ impl Child {
             }
         });
         command.arg(CHILD_ARGUMENT).env("RUST_BACKTRACE", "0");
+        // The binary's allocator would take 1 GiB at its start, before the limit on memory is set.
+        command.env("MIMALLOC_ARENA_RESERVE", "32MiB");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         // Or Ctrl-C would reach the child, and look like a fault of its file.
         #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::Write;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,8 @@ use crate::run::input::marks::Marks;
 #[derive(Clone, Serialize, Deserialize)]
 pub(in crate::run) struct Header {
     /// The header's cells, as they were read.
-    columns: Vec<String>,
+    // Shared, as are the keys, because each row on its way to a service keeps its header.
+    columns: Arc<[String]>,
     #[serde(flatten)]
     pub(super) dialect: Dialect,
     /// Rows end in one delimiter more than the header does.
@@ -24,10 +25,9 @@ pub(in crate::run) struct Header {
     #[serde(rename = "sheet")]
     pub(super) is_sheet: bool,
     #[serde(skip)]
-    keys: OnceLock<Box<Keys>>,
+    keys: OnceLock<Arc<Keys>>,
 }
 
-#[derive(Clone)]
 struct Keys {
     each: Vec<Key>,
     /// A row may leave out the columns after the last one that has a name.
@@ -35,7 +35,6 @@ struct Keys {
     bytes: usize,
 }
 
-#[derive(Clone)]
 struct Key {
     /// What comes before the text of a cell: `,"name":"`.
     opening: String,
@@ -66,6 +65,7 @@ impl Key {
 
 impl Header {
     pub(super) fn new(columns: Vec<String>, dialect: Dialect) -> Self {
+        let columns = columns.into();
         Self { columns, dialect, trailing_delimiter: false, is_sheet: false, keys: OnceLock::new() }
     }
 
@@ -91,7 +91,7 @@ impl Header {
             }));
             let needed =
                 self.columns.iter().rposition(|cell| !cell.is_empty()).map_or(0, |at| at + 1);
-            Box::new(Keys { bytes: each.iter().map(|key| key.opening.len()).sum(), each, needed })
+            Arc::new(Keys { bytes: each.iter().map(|key| key.opening.len()).sum(), each, needed })
         })
     }
 

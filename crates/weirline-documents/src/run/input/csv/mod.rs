@@ -20,7 +20,6 @@ pub(super) enum Kind {
     Csv,
     Tsv,
     /// Our reader of sheets, whose rows end at their last filled cell.
-    #[cfg_attr(not(feature = "xlsx"), expect(dead_code))]
     Sheet,
 }
 
