@@ -198,7 +198,7 @@ impl<'a> View<'a> {
     }
 
     /// The top-level fields, each once: those that the document came with, then those that were set.
-    fn fields(&self) -> Vec<FieldPath> {
+    pub(crate) fn fields(&self) -> Vec<FieldPath> {
         let text = self.document.as_str();
         let own = self.document.members().iter().map(|member| member.key(text));
         let mut fields: Vec<_> = own

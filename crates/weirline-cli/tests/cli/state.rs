@@ -230,3 +230,43 @@ fn no_other_file_is_harmed_and_the_state_is_no_input() {
     folder.run("run p.yaml in --state in/state --lineage").exits(0).says("2 read");
     assert_eq!(folder.run("run p.yaml in --state in/state").exits(0).stdout, "");
 }
+
+#[test]
+fn no_output_or_lineage_replaces_a_file_of_the_folder() {
+    let solr = Solr::start();
+    let folder = folder("", &solr.output()).with("mapping.json", "{}");
+    folder.run("run p.yaml in -o in/a.txt").exits(1).says("is one of the files of the input");
+    folder.run(&format!("{RUN} --lineage=in/a.txt")).exits(1).says("one of the files of the input");
+    folder.run(&format!("{RUN} --lineage=mapping.json")).exits(1).says("no earlier run's lineage");
+    assert_eq!((folder.read("in/a.txt"), folder.read("mapping.json")), ("one".into(), "{}".into()));
+}
+
+#[test]
+fn a_file_never_takes_the_id_of_another_folders() {
+    let solr = Solr::start();
+    let folder =
+        folder("", &solr.output()).with("in/sub/a.txt", "other").with("in/sub/c.txt", "new");
+    for state in ["", "--state state"] {
+        let ran = folder.run(&format!("run p.yaml in/*.txt in/sub {state}")).exits(3);
+        ran.says("4 read = 3 delivered + 0 discarded + 1 rejected").says("same relative path");
+    }
+}
+
+#[test]
+fn an_id_or_action_in_another_letter_case_is_rejected() {
+    let solr = Solr::start();
+    let pipeline = format!("id_field: sku\naction_field: op\noutputs:\n- {}\n", solr.output());
+    for (csv, cause) in
+        [("sku,Op\na,delete\n", "`Op` but no `op`"), ("SKU,op\na,update\n", "`SKU` but no `sku`")]
+    {
+        Folder::new(&pipeline).with("in.csv", csv).run("run p.yaml in.csv").exits(3).says(cause);
+    }
+}
+
+#[test]
+fn a_starter_for_a_folder_that_is_named_like_a_format_runs() {
+    let folder = folder("", "out.jsonl");
+    fs::rename(folder.path("in"), folder.path("files")).unwrap();
+    folder.run("init files").exits(0);
+    folder.run("run pipeline.yaml").exits(0).says("2 read = 2 delivered");
+}

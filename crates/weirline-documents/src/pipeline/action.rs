@@ -1,6 +1,7 @@
 //! The action that a document's `action_field` names.
 
 use super::IdFields;
+use super::children::refuse_other_case;
 use crate::{Action, Document, View};
 
 impl IdFields {
@@ -16,6 +17,9 @@ impl IdFields {
     /// The action of a document that has passed its stages, or why it cannot be carried out.
     pub fn action_of(&self, view: &View<'_>) -> Result<Action, String> {
         let named = self.named(view).or_else(|| self.named(&View::new(view.document(), &[])));
+        if let (None, Some(field)) = (&named, &self.action) {
+            refuse_other_case(view, field, "action_field")?;
+        }
         let action = named.unwrap_or(Ok(view.action()))?;
         if action == Action::Delete
             && view.get(&self.id).is_none_or(|id| id.is_null() || id.json() == "\"\"")

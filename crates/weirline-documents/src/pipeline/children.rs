@@ -35,10 +35,31 @@ impl IdFields {
             )
             .into()),
             None => {
+                refuse_other_case(view, &self.id, "id_field")?;
                 let (digest, mut hex) = (Sha256::digest(view.document().as_str()), [0; 32]);
                 Ok(Value::text(base16ct::lower::encode_str(&digest[..16], &mut hex)?))
             }
         }
+    }
+}
+
+/// A header that says `SKU` for `sku` would otherwise turn updates into duplicates, or deletes into adds.
+pub(super) fn refuse_other_case(
+    view: &View<'_>,
+    field: &FieldPath,
+    setting: &str,
+) -> Result<(), String> {
+    let wanted = field.keys().first.text;
+    let differs = |other: &FieldPath| other.keys().first.text.trim().eq_ignore_ascii_case(wanted);
+    match view
+        .fields()
+        .into_iter()
+        .find(|other| differs(other) && other.keys().first.text != wanted)
+    {
+        Some(other) if !view.has(field) => Err(format!(
+            "the document has `{other}` but no `{field}`; `rename` it, or set `{setting}` to it"
+        )),
+        _ => Ok(()),
     }
 }
 

@@ -3,9 +3,11 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::Path;
+use std::sync::Arc;
 
 use same_file::Handle;
 
+use super::input::folder;
 use super::output::Target;
 use super::{InputSpec, RunError, reject, spec};
 
@@ -15,12 +17,13 @@ pub(super) struct Written<'a> {
     target: &'a Target,
     /// The regular file that is there now, by whichever link or redirection.
     existing: Option<Handle>,
+    is_lineage: bool,
 }
 
 impl<'a> Written<'a> {
     pub fn output(name: &str, target: &'a Target) -> Result<Self, RunError> {
         if let Target::File(path) = target
-            && holds_rejects(path)
+            && starts_with(path, reject::MARK)
         {
             return Err(RunError::Refused(format!(
                 "the output {name} holds an earlier run's rejects; name another file, or remove it"
@@ -30,7 +33,16 @@ impl<'a> Written<'a> {
     }
 
     pub fn lineage(name: &str, target: &'a Target) -> Result<Self, RunError> {
-        Ok(Self { name: format!("the lineage file ({name})"), ..Self::output(name, target)? })
+        let title = format!("the lineage file ({name})");
+        Ok(Self { name: title, is_lineage: true, ..Self::output(name, target)? })
+    }
+
+    /// Whether it is lineage in place of a file that holds something else, such as a mapping.
+    fn replaces_other_content(&self) -> bool {
+        let is_other = |path: &Path| {
+            fs::metadata(path).is_ok_and(|it| it.len() > 0) && !starts_with(path, br#"{"file":"#)
+        };
+        self.is_lineage && matches!(self.target, Target::File(path) if is_other(path))
     }
 
     pub fn rejects(path: &Path, target: &'a Target) -> Result<Self, RunError> {
@@ -45,7 +57,12 @@ impl<'a> Written<'a> {
     }
 
     fn new(name: String, target: &'a Target) -> Self {
-        Self { name, target, existing: regular_file(target.path(), Handle::stdout) }
+        Self {
+            name,
+            target,
+            existing: regular_file(target.path(), Handle::stdout),
+            is_lineage: false,
+        }
     }
 
     /// Whether `input` is, by its default name, the rejects of a run that delivered to this file.
@@ -99,6 +116,25 @@ pub(super) fn check(
             one.name
         )));
     }
+    for input in inputs.iter().filter(|input| input.is_glob() || input.path.is_dir()) {
+        let Ok(folder) = folder::Reader::open(input, str::to_owned, Arc::default()) else {
+            continue;
+        };
+        // JSON Lines in the folder is taken for what an earlier run wrote there.
+        let is_source = |path: &Path| {
+            folder.covers(path)
+                && !path.file_name().unwrap_or_default().to_string_lossy().contains(".jsonl")
+        };
+        if let Some(one) = written.iter().find(|one| {
+            one.existing.is_some() && matches!(one.target, Target::File(path) if is_source(path))
+        }) {
+            return Err(RunError::Refused(format!(
+                "{} is one of the files of the input {}; write outside that folder, or remove the file",
+                one.name,
+                input.name()
+            )));
+        }
+    }
     let inputs = inputs.iter().map(|input| (input.file(), format!("the input ({})", input.name())));
     for (path, name) in inputs.chain([(Some(pipeline), "the pipeline file".into())]) {
         let read = regular_file(path, Handle::stdin);
@@ -106,7 +142,13 @@ pub(super) fn check(
             return same(&one.name, &name);
         }
     }
-    Ok(())
+    match written.iter().find(|one| one.replaces_other_content()) {
+        Some(one) => Err(RunError::Refused(format!(
+            "{} is no earlier run's lineage, and would be replaced; name another file",
+            one.name
+        ))),
+        None => Ok(()),
+    }
 }
 
 /// Only regular files can be destroyed, and merely opening a named pipe has effects.
@@ -117,8 +159,7 @@ fn regular_file(path: Option<&Path>, standard: fn() -> std::io::Result<Handle>) 
     }
 }
 
-fn holds_rejects(path: &Path) -> bool {
-    let mut start = [0; reject::MARK.len()];
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && reject::is_reject(&start)
+fn starts_with(path: &Path, mark: &[u8]) -> bool {
+    let mut start = vec![0; mark.len()];
+    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == mark
 }

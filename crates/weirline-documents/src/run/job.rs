@@ -185,8 +185,10 @@ impl Job {
             |name| State::locate(name, of_outputs, of_lineage.iter().chain(&named_rejects));
         let state_file = self.state.as_deref().map(locate).transpose()?;
         let files = files.chain(state_file.clone());
+        let folders = self.inputs.iter().filter(|it| it.is_glob() || it.path.is_dir()).count();
+        let ids = (folders > 1 && self.files().count() < self.outputs.len()).then(Mutex::default);
         inputs.own_files =
-            Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem() });
+            Arc::new(OwnFiles { files: files.collect(), rejects: rejects.default_stem(), ids });
         let (state, source): (_, Box<dyn Source>) = match state_file
             .as_deref()
             .zip(self.state.as_deref())

@@ -116,7 +116,9 @@ impl Starter {
         if let Some(path) =
             path.to_str().filter(|_| !input.is_standard() && *settings == ReadSettings::default())
         {
-            writeln!(starter.yaml, "inputs:\n  - {}\n", scalar(path))?;
+            // A bare word may be the name of a format, such as `files`.
+            let here = if path.contains(['.', '/']) { "" } else { "./" };
+            writeln!(starter.yaml, "inputs:\n  - {}\n", scalar(&format!("{here}{path}")))?;
             starter.has_input = true;
         }
         if has_files {

@@ -106,6 +106,14 @@ impl Reader {
         &self.root
     }
 
+    /// Whether it would read this file, which has all links followed.
+    pub fn covers(&self, file: &Path) -> bool {
+        file.strip_prefix(&self.root).is_ok_and(|path| {
+            self.glob.as_ref().is_none_or(|glob| glob.matcher.is_match(path))
+                && !path.iter().any(|name| self.is_hidden(name))
+        })
+    }
+
     /// What chooses among the files below the root, or nothing.
     pub fn glob(&self) -> &str {
         self.glob.as_ref().map_or("", |glob| glob.matcher.glob().glob())
@@ -135,6 +143,7 @@ impl Reader {
                 Err(cause) => (0, Err(cause)),
             };
             let id = Vec::from_iter(path.iter().map(as_text)).join("/");
+            let at = at.and_then(|at| self.own.claim(&id, at));
             let name = self.shown.join(&id).display().to_string();
             let origin = FileOrigin::new((!self.is_secret).then_some(&self.root), path);
             return Some(Found { name, id, origin, at, weight });

@@ -1,7 +1,11 @@
 //! The files that a run writes, which it must not find in a folder that it reads.
 
+use std::collections::HashMap;
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+
+use crate::run::driver::lock;
 
 #[derive(Default)]
 pub(in crate::run) struct OwnFiles {
@@ -9,9 +13,24 @@ pub(in crate::run) struct OwnFiles {
     pub files: Vec<PathBuf>,
     /// What the default names of rejects files start with, in this run and those before it.
     pub rejects: Option<PathBuf>,
+    /// Where several folders feed a service, the file that has each id so far.
+    pub ids: Option<Mutex<HashMap<String, PathBuf>>>,
 }
 
 impl OwnFiles {
+    /// Refuses a file that would take the place of another folder's in an index.
+    pub(super) fn claim(&self, id: &str, path: PathBuf) -> Result<PathBuf, String> {
+        let Some(ids) = &self.ids else { return Ok(path) };
+        match *lock(ids).entry(id.to_owned()).or_insert_with(|| path.clone()) == path {
+            true => Ok(path),
+            false => {
+                Err("an earlier input has a file of the same relative path, which is the id; \
+                          name the folder above both, or rename one"
+                    .into())
+            }
+        }
+    }
+
     /// `path` has all links followed.
     pub(super) fn has_path(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default().as_encoded_bytes();

@@ -34,7 +34,8 @@ impl Survey {
             let name = file.redact(&spec.name());
             if spec.format()? != InputFormat::Files || !(spec.is_glob() || spec.path.is_dir()) {
                 return refuse(format!(
-                    "--state follows a folder or a glob, and {name} is neither"
+                    "--state follows a folder or a glob, and {name} is neither; to try rejected \
+                     files again, run their folder, which also keeps the state right"
                 ));
             }
             let mut reader = folder::Reader::open(spec, |it| file.redact(it), Arc::clone(own))?;
