@@ -4,9 +4,6 @@ use reqwest::{ClientBuilder, Url};
 
 /// A client that follows no redirect and uses no proxy, so that it goes only where it is sent.
 pub(crate) fn client() -> ClientBuilder {
-    // It fails only if the program has chosen a provider already, which then serves.
-    #[expect(deprecated, reason = "it lacks only post-quantum key exchange")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
     reqwest::Client::builder()
         .user_agent(concat!("weirline/", env!("CARGO_PKG_VERSION")))
         .redirect(reqwest::redirect::Policy::none())
