@@ -63,8 +63,9 @@ fn keeps_the_order_of_the_input_and_leaves_the_output_as_it_is() {
 
 #[test]
 fn follows_the_rules_for_written_files() {
+    let earlier = "{\"file\":\"in.jsonl\"}\n";
     let folder = Folder::new(PASS_THROUGH)
-        .with("out.lineage.jsonl", "{}\n")
+        .with("out.lineage.jsonl", earlier)
         .with("cut.jsonl.gz", b"\x1f\x8b\x08");
     folder
         .run("run p.yaml out.lineage.jsonl -o out.jsonl --lineage")
@@ -75,7 +76,7 @@ fn follows_the_rules_for_written_files() {
         .exits(1)
         .says("same file as the output");
     folder.run("run p.yaml cut.jsonl.gz -o out.jsonl --lineage").exits(1);
-    assert_eq!(folder.read("out.lineage.jsonl"), "{}\n");
+    assert_eq!(folder.read("out.lineage.jsonl"), earlier);
     assert_eq!(folder.names(), ["cut.jsonl.gz", "out.lineage.jsonl", "p.yaml"]);
     for option in ["--lineage", ""] {
         folder.run(&format!("run p.yaml . -o out.jsonl {option}")).exits(0).says("2 read");
