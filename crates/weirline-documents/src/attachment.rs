@@ -1,19 +1,28 @@
 //! A file that travels with a document.
 
 use std::borrow::Cow;
+use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// A file that travels with a document, for stages to read. It is never written to an output.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Attachment(Arc<Content>);
 
-#[derive(Debug)]
 enum Content {
     File(PathBuf),
     Bytes { name: String, media_type: Option<String>, bytes: Vec<u8> },
+    Stored { name: String, media_type: Option<String>, size: u64, fetch: Fetch },
+}
+
+type Fetch = Box<dyn Fn() -> io::Result<Vec<u8>> + Send + Sync>;
+
+impl fmt::Debug for Attachment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Attachment").field(&self.name()).finish()
+    }
 }
 
 impl Attachment {
@@ -27,11 +36,22 @@ impl Attachment {
         Self(Arc::new(Content::Bytes { name: name.into(), media_type, bytes }))
     }
 
+    /// A file of `size` bytes that lies elsewhere, and that `fetch` gets when a stage asks.
+    pub fn stored(
+        name: impl Into<String>,
+        media_type: Option<String>,
+        size: u64,
+        fetch: impl Fn() -> io::Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        let (name, fetch) = (name.into(), Box::new(fetch));
+        Self(Arc::new(Content::Stored { name, media_type, size, fetch }))
+    }
+
     /// Its name, without any folder.
     pub fn name(&self) -> Cow<'_, str> {
         match &*self.0 {
             Content::File(path) => path.file_name().unwrap_or_default().to_string_lossy(),
-            Content::Bytes { name, .. } => name.into(),
+            Content::Bytes { name, .. } | Content::Stored { name, .. } => name.into(),
         }
     }
 
@@ -39,7 +59,9 @@ impl Attachment {
     pub fn media_type(&self) -> Option<&str> {
         match &*self.0 {
             Content::File(_) => None,
-            Content::Bytes { media_type, .. } => media_type.as_deref(),
+            Content::Bytes { media_type, .. } | Content::Stored { media_type, .. } => {
+                media_type.as_deref()
+            }
         }
     }
 
@@ -47,7 +69,7 @@ impl Attachment {
     pub fn path(&self) -> Option<&Path> {
         match &*self.0 {
             Content::File(path) => Some(path),
-            Content::Bytes { .. } => None,
+            _ => None,
         }
     }
 
@@ -65,6 +87,7 @@ impl Attachment {
         };
         let content = match &*self.0 {
             Content::Bytes { bytes, .. } => Cow::Borrowed(&bytes[..]),
+            Content::Stored { size, fetch, .. } => Cow::Owned(check(*size).and_then(|()| fetch())?),
             Content::File(path) => {
                 let file = File::open(path)?;
                 let size = file.metadata()?.len();

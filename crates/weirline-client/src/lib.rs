@@ -1,0 +1,3 @@
+//! The client of a Weirline server.
+
+pub mod wire;
