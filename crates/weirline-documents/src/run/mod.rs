@@ -27,6 +27,7 @@ pub use documents::{Documents, Read};
 pub use driver::Stopper;
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
+pub(crate) use output::Appender;
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };

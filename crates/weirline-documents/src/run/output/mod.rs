@@ -1,15 +1,18 @@
 //! The destination of a run: its outputs and its rejects file.
 
+mod append;
 mod csv;
 mod rejects;
 mod reserving;
 mod services;
+mod tail;
 mod target;
 mod writer;
 
 use std::io;
 use std::sync::{Arc, Mutex};
 
+pub(crate) use append::Appender;
 pub(super) use rejects::RejectsFile;
 pub(super) use services::Services;
 pub(super) use target::{Replacement, Target};

@@ -6,8 +6,8 @@ use flate2::write::GzEncoder;
 
 use super::Target;
 use super::csv::Table;
+use crate::run::OutputSpec;
 use crate::run::spec::{self, Compression};
-use crate::run::{OutputFormat, OutputSpec};
 
 type Bytes = Box<dyn Write + Send>;
 
@@ -44,14 +44,7 @@ impl Output {
             Target::File(path) => tempfile::tempfile_in(path.parent().unwrap_or(path)),
             _ => tempfile::tempfile(),
         };
-        let usual = match spec.format {
-            OutputFormat::Jsonl => None,
-            OutputFormat::Csv => Some(b','),
-            OutputFormat::Tsv => Some(b'\t'),
-        };
-        let table = usual.map(|usual| {
-            Table::new(spec.delimiter.map_or(usual, |it| it.0), spec.columns.clone(), waiting)
-        });
+        let table = spec.cell_delimiter().map(|it| Table::new(it, spec.columns.clone(), waiting));
         Ok(Self { name: spec.name(), table: table.transpose()?, writer })
     }
 

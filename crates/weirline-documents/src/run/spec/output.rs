@@ -94,6 +94,16 @@ impl OutputSpec {
         file(&self.path)
     }
 
+    /// What separates its cells, if it is a table.
+    pub(in crate::run) fn cell_delimiter(&self) -> Option<u8> {
+        let usual = match self.format {
+            OutputFormat::Jsonl => return None,
+            OutputFormat::Csv => b',',
+            OutputFormat::Tsv => b'\t',
+        };
+        Some(self.delimiter.map_or(usual, |it| it.0))
+    }
+
     pub(in crate::run) fn name(&self) -> String {
         self.file().map_or_else(|| "standard output".into(), |path| path.display().to_string())
     }
