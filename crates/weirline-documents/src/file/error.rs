@@ -4,8 +4,10 @@ use std::fmt;
 
 use serde::de::{self, Expected, Unexpected};
 
+use super::logins::masked_line;
+
 /// A line and a column in characters, both from 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Place {
     pub line: usize,
     pub column: usize,
@@ -107,8 +109,7 @@ pub struct LoadError {
 
 impl LoadError {
     pub(super) fn new(mistake: Mistake, text: &str, origin: &str) -> Self {
-        let line = |place: Place| text.lines().nth(place.line.saturating_sub(1)).unwrap_or("");
-        let source_line = mistake.place.map(|place| (place, masked(line(place))));
+        let source_line = mistake.place.map(|place| (place, masked_line(text, place.line)));
         Self { origin: origin.to_owned(), message: mistake.message, source_line }
     }
 
@@ -116,25 +117,6 @@ impl LoadError {
     pub fn place(&self) -> Option<(usize, usize)> {
         self.source_line.as_ref().map(|(place, _)| (place.line, place.column))
     }
-}
-
-/// The line with stars for a login that is written out in it, so that columns stay as they are.
-fn masked(line: &str) -> String {
-    const LOGIN: &str = r#"(?ix) ://[^/:\s]*:(\S+)@
-        | [{,]\s*["']?(?:pas+w\w*|token|api_?key|authorization)["']?\s*:\s* ("(?:\\.|[^"])*"|'(?:''|[^'])*'|\$\{\w+\}|[^,}]*[^,}\s])
-        | ^[\s-]*["']?(?:pas+w\w*|token|api_?key|authorization)["']?\s*:?\s*(.+)"#;
-    let Ok(login) = LOGIN.parse::<crate::Pattern>() else { return String::new() };
-    let (mut shown, mut done) = (String::new(), 0);
-    login.each_match(line, true, |found| {
-        let secret = found.first_group().unwrap_or_default();
-        if !secret.trim_start_matches(['"', '\'']).starts_with("${") {
-            let end = found.span.end - usize::from(found.group(1).is_some());
-            shown += &line[done..end - secret.len()];
-            shown.extend(secret.chars().map(|_| '*'));
-            done = end;
-        }
-    });
-    shown + &line[done..]
 }
 
 impl fmt::Display for LoadError {

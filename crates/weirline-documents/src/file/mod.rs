@@ -1,8 +1,10 @@
 //! The pipeline file.
 
+mod allowance;
 mod effects;
 mod environment;
 mod error;
+mod logins;
 mod node;
 mod outputs;
 pub(crate) mod quoting;
@@ -11,6 +13,7 @@ mod schema;
 mod stages;
 mod tests;
 mod unconnected;
+mod uses;
 mod warnings;
 mod wrappers;
 mod yaml;
@@ -22,9 +25,11 @@ use std::path::Path;
 
 use serde::de::Error as _;
 
+pub use allowance::Allowance;
 pub(crate) use environment::Secrets;
 pub use error::LoadError;
 pub(crate) use error::{Mistake, closest, unknown};
+pub use logins::{hide_logins, restore_logins};
 pub(crate) use node::Node;
 pub(crate) use unconnected::Source;
 pub use warnings::Warning;

@@ -1,6 +1,7 @@
 //! Reads YAML into a tree in which every value knows its place and its spelling.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use granit_parser::{Event, Marker, Parser, ScalarStyle, ScanError};
 
@@ -19,7 +20,55 @@ struct Open {
     children: Vec<Node>,
 }
 
+/// A file with its variables as they are written.
+pub(super) struct Written {
+    pub root: Node,
+    /// In the order of the text, without aliases.
+    pub scalars: Vec<Scalar>,
+}
+
+pub(super) struct Scalar {
+    pub place: Place,
+    pub text: String,
+    pub style: Style,
+    /// Its bytes in the file, with its quotes but without the header of a block.
+    pub source: Range<usize>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Style {
+    Plain,
+    Quoted,
+    Block,
+}
+
+impl Scalar {
+    /// Its bytes in the file, without its quotes.
+    pub fn inside(&self) -> Range<usize> {
+        let quote = usize::from(self.style == Style::Quoted);
+        self.source.start + quote..self.source.end.saturating_sub(quote)
+    }
+}
+
 pub(super) fn parse(text: &str, lookup: Lookup<'_>) -> Result<Node, Mistake> {
+    build(text, |scalar| expand(&scalar.text, lookup))
+}
+
+pub(super) fn parse_written(text: &str) -> Result<Written, Mistake> {
+    let mut scalars = Vec::new();
+    let root = build(text, |scalar| {
+        let text = scalar.text.clone();
+        scalars.push(scalar);
+        Ok((text, Secrets::default()))
+    })?;
+    Ok(Written { root, scalars })
+}
+
+/// `fill_in` gives each scalar its text.
+fn build(
+    text: &str,
+    mut fill_in: impl FnMut(Scalar) -> Result<(String, Secrets), String>,
+) -> Result<Node, Mistake> {
     let mut open: Vec<Open> = Vec::new();
     let mut anchors: HashMap<usize, Node> = HashMap::new();
     let mut root = None;
@@ -36,8 +85,19 @@ pub(super) fn parse(text: &str, lookup: Lookup<'_>) -> Result<Node, Mistake> {
                 return Err(refuse("YAML tags are not supported; put the value in quotes"));
             }
             Event::Scalar { value, style, anchor_id, .. } => {
-                let (text, secrets) = expand(&value, lookup).map_err(|why| refuse(&why))?;
-                let bare = matches!(style, ScalarStyle::Plain { .. }) && !value.contains("${");
+                let style = match style {
+                    ScalarStyle::Plain { .. } => Style::Plain,
+                    ScalarStyle::SingleQuoted { .. } | ScalarStyle::DoubleQuoted { .. } => {
+                        Style::Quoted
+                    }
+                    _ => Style::Block,
+                };
+                let bare = style == Style::Plain && !value.contains("${");
+                // A value that is left out has the span of what stands there instead.
+                let source = span.byte_range().filter(|_| !value.trim_matches('\n').is_empty());
+                let source = source.unwrap_or_default();
+                let scalar = Scalar { place, text: value.into(), style, source };
+                let (text, secrets) = fill_in(scalar).map_err(|why| refuse(&why))?;
                 (Node { place, content: Content::Scalar { text, bare }, secrets }, anchor_id)
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
