@@ -141,9 +141,10 @@ fn values<'a>(node: &'a Node, keys: &'a [&str]) -> impl Iterator<Item = &'a Node
 
 /// Every path that a served pipeline reads or writes.
 fn paths(root: &Node) -> Vec<(Purpose, &Node)> {
-    const FILES: &[&str] = &["jsonl", "csv", "tsv"];
-    const SERVICES: &[&str] = &["opensearch", "elasticsearch", "solr", "http"];
-    const SITES: [(&[&str], &[&str], &[&str], Purpose); 5] = [
+    type Keys = &'static [&'static str];
+    const FILES: Keys = &["jsonl", "csv", "tsv"];
+    const SERVICES: Keys = &["opensearch", "elasticsearch", "solr", "http"];
+    const SITES: [(Keys, Keys, Keys, Purpose); 5] = [
         (&["stages"], &["map"], &["file"], Purpose::Table),
         (&["stages"], &["attach"], &["folder"], Purpose::Attachments),
         (&["outputs"], FILES, &["path"], Purpose::Output),

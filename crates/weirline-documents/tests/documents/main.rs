@@ -1,5 +1,6 @@
 //! Documents, queries, stages and the pipeline file, through the public API.
 
+mod allowance;
 mod children;
 mod dates;
 #[cfg(feature = "http")]
@@ -10,6 +11,7 @@ mod html;
 #[cfg(feature = "hydra")]
 mod hydra;
 mod load_errors;
+mod logins;
 mod manual;
 mod properties;
 mod queries;

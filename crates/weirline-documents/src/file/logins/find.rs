@@ -21,7 +21,7 @@ static SECRET_NAME: Pattern = LazyLock::new(|| compile("^NAME$"));
 /// Within any text: in a URL, a connection string, a variable's default or a JSON object.
 static IN_TEXT: Pattern = LazyLock::new(|| {
     compile(
-        r#"://[^/:\s]*:(\S+)@
+        r#"://(?:\$\{[^}]*\}|[^/:\s])*:(\S+)@
         | [?&;](?:NAME|key|sig|signature|auth)=((?:\\.|[^&\s"\\])+)
         | \$\{NAME:-([^}]+)\}
         | "NAME"\s*:\s*"((?:\\.|[^"\\])+)"
@@ -37,6 +37,7 @@ static IN_LINE: Pattern = LazyLock::new(|| {
     )
 });
 static WITHOUT_COLON: Pattern = LazyLock::new(|| compile(r#"^[\s-]*["']?NAME["']?[\s=]+([^:].*)"#));
+static BLOCK_HEADER: Pattern = LazyLock::new(|| compile(r":\s+([|>][0-9+-]{0,2})\s*$"));
 static URL_PATH: Pattern = LazyLock::new(|| compile(r"(?:://[^/\s]*|^\$\{[^}/]*\})/((?s).+)"));
 static URL_PATH_IN_LINE: Pattern = LazyLock::new(|| compile(r#"://[^/\s]*/([^\s"',]+)"#));
 static VARIABLE: Pattern = LazyLock::new(|| compile(r"\$\$\{|(\$\{[a-z0-9_]+)(?:(:-)[^}]*)?(\})"));
@@ -89,8 +90,12 @@ fn in_parsed_file(text: &str, file: &Written) -> Vec<bool> {
         mark(&IN_TEXT, source, marks, true);
         spare(source, marks);
     }
-    let mut lines = Lines::default();
+    let (mut lines, mut done) = (Lines::default(), 0);
     for comment in comments(text, file) {
+        if text.get(done..comment.start).is_none_or(|between| !between.trim().is_empty()) {
+            lines = Lines::default();
+        }
+        done = comment.end;
         let line = text[comment.clone()].trim_start_matches([' ', '#']);
         let start = comment.end - line.len();
         lines.mark(line, start - comment.start, &mut marks[start..comment.end]);
@@ -194,6 +199,7 @@ impl Lines {
         }
         mark(&IN_LINE, line, marks, true);
         mark(&IN_TEXT, line, marks, true);
+        mark(&BLOCK_HEADER, line, marks, false);
         spare(line, marks);
     }
 }

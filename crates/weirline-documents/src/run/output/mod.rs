@@ -1,6 +1,8 @@
 //! The destination of a run: its outputs and its rejects file.
 
 mod append;
+#[cfg(test)]
+mod append_tests;
 mod csv;
 mod rejects;
 mod reserving;
