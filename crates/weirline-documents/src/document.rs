@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 use schemars::JsonSchema;
@@ -26,6 +27,7 @@ pub struct Document {
 #[derive(Debug, Clone, Default)]
 struct Ties {
     attachments: Vec<Attachment>,
+    deadline: Option<Instant>,
     parent: Option<Parent>,
     journal: Option<Arc<Journal>>,
     id_at_split: Option<Arc<OnceLock<String>>>,
@@ -81,6 +83,17 @@ impl Document {
     pub fn with_attachment(mut self, attachment: Attachment) -> Self {
         self.ties.get_or_insert_default().attachments.push(attachment);
         self
+    }
+
+    /// The same document with the end of its stage's timeout, for a stage outside a pipeline.
+    #[must_use]
+    pub fn with_deadline(mut self, deadline: Instant) -> Self {
+        self.ties.get_or_insert_default().deadline = Some(deadline);
+        self
+    }
+
+    pub(crate) fn deadline(&self) -> Option<Instant> {
+        self.ties.as_ref()?.deadline
     }
 
     /// The files that it came with.

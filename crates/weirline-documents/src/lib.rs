@@ -38,7 +38,10 @@ pub use attachment::Attachment;
 pub use changes::{FieldChange, changes};
 pub use document::{Action, Document};
 pub use edits::{Edit, Editor, Edits, View};
-pub use file::{Allowance, LoadError, PipelineFile, Warning, hide_logins, restore_logins};
+pub use file::{
+    Allowance, LoadError, PipelineFile, UncheckedFile, Warning, WrongParameter, hide_logins,
+    read_parameters, restore_logins,
+};
 pub use json::{MAX_DEPTH, ParseError, Value};
 pub use parameters::{OneOrMany, Pattern};
 pub use path::{FieldPath, PathError};

@@ -105,7 +105,7 @@ fn build_async<S: AsyncStage>(parameters: &Node) -> Built {
     Ok((Run::Async(Box::new(stage)), needs))
 }
 
-fn prepared<S: serde::de::DeserializeOwned>(
+pub(crate) fn prepared<S: serde::de::DeserializeOwned>(
     parameters: &Node,
     prepare: fn(&mut S) -> Result<(), ParameterError>,
 ) -> Result<S, Mistake> {

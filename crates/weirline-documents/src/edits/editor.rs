@@ -1,7 +1,7 @@
 //! How a stage reads and changes a document.
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use smallvec::SmallVec;
 
@@ -98,7 +98,9 @@ impl<'a> Editor<'a> {
     pub fn remaining(&self) -> Option<Duration> {
         match self.earlier.layers {
             Layers::Run(call) => call.deadline().remaining(),
-            Layers::Listed(_) => None,
+            Layers::Listed(_) => {
+                Some(self.earlier.document.deadline()?.saturating_duration_since(Instant::now()))
+            }
         }
     }
 
@@ -167,6 +169,16 @@ impl<'a> Editor<'a> {
         if self.view().has(path) {
             self.made.push(path, None);
         }
+    }
+
+    /// The fields that the stage has read so far.
+    pub fn reads(&self) -> &[FieldPath] {
+        self.made.reads()
+    }
+
+    /// Whether the stage has made a child.
+    pub fn has_children(&self) -> bool {
+        self.children.is_some()
     }
 
     /// The stage's result, or `None` if it changed nothing.
