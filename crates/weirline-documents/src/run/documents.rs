@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::block::{Block, Record};
+use super::block::{Block, Overlong, Record};
 use super::driver::Source;
 use super::fates::Origin;
 use super::input::Inputs;
+use super::record::{self, Decoded};
 use super::reject::Reject;
-use super::{InputSpec, RunError, record};
+use super::{InputSpec, Rejects, RunError, WholeRecord};
 use crate::{Document, PipelineFile};
 
 /// The records of some inputs, in order. It ends after an error.
@@ -43,23 +44,51 @@ impl Documents {
         Ok(Self { inputs: Some(inputs), file, block, ready: VecDeque::new() })
     }
 
-    fn decode_block(&mut self) {
-        let (block, mut room) = (&mut self.block, Vec::new());
-        let records = block.records.drain(..).map(|Record { line, range }| {
-            let (file, original) = ((*block.file).into(), block.buffer[range].into());
-            record::decode(Origin { file, line, original, form: None }, &block.syntax, &mut room)
-        });
-        let decoded = records.chain(block.files.drain(..).map(record::decode_file));
-        self.ready.extend(decoded.map(|(origin, document)| Read {
-            file: origin.file.into_owned(),
-            line: origin.line,
-            document,
-        }));
-        if let Some(overlong) = block.overlong.take() {
-            let document = Err(Reject::overlong(overlong.place()).cause.to_owned());
-            let (file, line) = (overlong.file.to_string(), overlong.line);
-            self.ready.push_back(Read { file, line, document });
+    /// The records in the blocks in which they are read, so that none waits for a slow input.
+    /// Each can go to `rejects`, whose file is no input even if it lies in an input's folder.
+    pub fn in_blocks(
+        mut self,
+        rejects: &Rejects,
+    ) -> impl Iterator<Item = Result<Vec<WholeRecord>, RunError>> + use<> {
+        if let Some(inputs) = &mut self.inputs {
+            inputs.own_files = Arc::clone(&rejects.own_files);
         }
+        std::iter::from_fn(move || {
+            let mut records = Vec::new();
+            if let Err(error) = self.fill()? {
+                return Some(Err(error));
+            }
+            decode(&mut self.block, |(origin, document), overlong| {
+                records.push(WholeRecord { document, origin: origin.into_owned(), overlong });
+            });
+            Some(Ok(records))
+        })
+    }
+
+    /// Reads the next block, unless the inputs have ended.
+    fn fill(&mut self) -> Option<Result<(), RunError>> {
+        match self.inputs.as_mut()?.fill(&mut self.block) {
+            Ok(true) => Some(Ok(())),
+            ended => {
+                self.inputs = None;
+                ended.err().map(|error| Err(error.redacted(&self.file)))
+            }
+        }
+    }
+}
+
+fn decode(block: &mut Block, mut take: impl FnMut(Decoded<'_>, Option<Overlong>)) {
+    let mut room = Vec::new();
+    let records = block.records.drain(..).map(|Record { line, range }| {
+        let (file, original) = ((*block.file).into(), block.buffer[range].into());
+        record::decode(Origin { file, line, original, form: None }, &block.syntax, &mut room)
+    });
+    records.chain(block.files.drain(..).map(record::decode_file)).for_each(|it| take(it, None));
+    if let Some(overlong) = block.overlong.take() {
+        let document = Err(Reject::overlong(overlong.place()).cause.to_owned());
+        let (file, line) = (overlong.file.to_string().into(), overlong.line);
+        let origin = Origin { file, line, original: Vec::new().into(), form: None };
+        take((origin, document), Some(overlong));
     }
 }
 
@@ -75,13 +104,12 @@ impl Iterator for Documents {
 
     fn next(&mut self) -> Option<Self::Item> {
         while self.ready.is_empty() {
-            match self.inputs.as_mut()?.fill(&mut self.block) {
-                Ok(true) => self.decode_block(),
-                ended => {
-                    self.inputs = None;
-                    return ended.err().map(|error| Err(error.redacted(&self.file)));
-                }
+            if let Err(error) = self.fill()? {
+                return Some(Err(error));
             }
+            decode(&mut self.block, |(Origin { file, line, .. }, document), _| {
+                self.ready.push_back(Read { file: file.into_owned(), line, document });
+            });
         }
         self.ready.pop_front().map(Ok)
     }

@@ -16,6 +16,7 @@ mod ledger;
 mod lineage;
 mod output;
 mod record;
+mod records;
 mod reject;
 mod routes;
 mod spec;
@@ -28,6 +29,7 @@ pub use driver::Stopper;
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
 pub(crate) use output::Appender;
+pub use records::{Rejects, WholeRecord};
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };

@@ -51,11 +51,7 @@ impl RejectsFile {
         self.writer.map(|_| (self.path, self.name))
     }
 
-    pub(super) fn append(
-        &mut self,
-        lines: &[u8],
-        overlong: Option<Overlong>,
-    ) -> Result<(), RunError> {
+    pub fn append(&mut self, lines: &[u8], overlong: Option<Overlong>) -> Result<(), RunError> {
         self.write(lines, overlong).map_err(|source| RunError::Io {
             action: format!("write rejects to {} (--rejects names another file)", self.name),
             source,
