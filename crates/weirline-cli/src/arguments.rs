@@ -80,11 +80,9 @@ pub(crate) enum Command {
     /// Write a starter pipeline with a test, from a sample of your documents
     Init(Box<InitArguments>),
     /// Print a pipeline file for the stage configurations of Findwise Hydra
-    ImportHydra {
-        /// One configuration a file, each named after its stage
-        #[arg(value_name = "FILE", required = true)]
-        files: Vec<PathBuf>,
-    },
+    ImportHydra(crate::import::ImportArguments),
+    #[command(flatten)]
+    Remote(Box<crate::remote::Command>),
 }
 
 #[derive(Args)]

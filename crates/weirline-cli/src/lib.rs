@@ -16,6 +16,7 @@ mod init;
 mod messages;
 mod progress;
 mod reference;
+mod remote;
 mod report;
 mod run;
 mod signals;
@@ -75,7 +76,8 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),
         Command::Diff(arguments) => diff::diff(*arguments, registry),
         Command::Init(arguments) => init::init(*arguments),
-        Command::ImportHydra { files } => import::hydra(&files),
+        Command::ImportHydra(arguments) => import::hydra(arguments),
+        Command::Remote(command) => remote::run(*command),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
 }

@@ -75,9 +75,22 @@ fn passwords_are_left_to_the_environment() {
 fn the_example_of_the_manual_gives_the_file_it_shows() {
     let page = include_str!("../../../../docs/from-hydra.md");
     let blocks: Vec<_> = page.split("```").skip(1).step_by(2).collect();
-    let [_, tag, title, pipeline] = blocks[..] else { panic!("{blocks:?}") };
+    let [_, tag, title, pipeline, _, pool] = blocks[..] else { panic!("{blocks:?}") };
     let json = |block: &str| block.strip_prefix("js").unwrap().to_owned();
     let folder = Folder::new("").with("tag.json", json(tag)).with("title.json", json(title));
     let imported = folder.run("import-hydra tag.json title.json").exits(0);
     assert_eq!(imported.stdout, pipeline.strip_prefix("yaml\n").unwrap());
+    let imported = folder.run("import-hydra --pool tag.json title.json").exits(0);
+    assert_eq!(imported.stdout, pool.strip_prefix("yaml\n").unwrap());
+}
+
+#[test]
+fn a_pool_is_named_and_says_how_its_passwords_reach_the_workers() {
+    let config = "{ stageClass: org.example.Feed, password: 'plum-7' }";
+    let folder = Folder::new("").with("feed.json", config).with("bad.json", "{ query: {} }");
+    let imported = folder.run("import-hydra --pool --name news feed.json").exits(0);
+    assert!(imported.stdout.starts_with("name: news\n") && !imported.stdout.contains("plum"));
+    imported.says("--share-env FEED_PASSWORD");
+    folder.run("import-hydra --pool bad.json").exits(1).says("`stageClass` is missing");
+    folder.run("import-hydra --pool feed.json feed.json").exits(1).says("a name of its own");
 }

@@ -5,6 +5,7 @@ mod json;
 mod order;
 mod parameters;
 mod pattern;
+mod pool;
 mod query;
 mod script;
 mod secrets;
@@ -19,7 +20,9 @@ use std::path::Path;
 use self::classes::Local;
 use self::json::{Json, Object};
 use self::parameters::{Parameters, Problem, Translated, integer, remote, text};
+pub use self::pool::import_pool;
 use self::query::Query;
+use crate::file::quoting::scalar;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -40,6 +43,14 @@ pub struct Imported {
     pub yaml: String,
     /// What its user has to see to, such as a `remote` stage. Each is also a comment in the file.
     pub notes: Vec<String>,
+}
+
+impl Imported {
+    /// The same pipeline with a `name`, which Hydra's stages know as their stage group.
+    #[must_use]
+    pub fn named(self, name: &str) -> Self {
+        Self { yaml: format!("name: {}\n{}", scalar(name), self.yaml), ..self }
+    }
 }
 
 /// Why configurations cannot be imported: what, where, and what to try.

@@ -45,6 +45,13 @@ pub(super) fn hide(value: &mut Json, place: &str, taken: &mut Vec<(String, Strin
     }
 }
 
+/// Says what to do about a variable that `hide` has taken.
+pub(super) fn note((name, place): &(String, String), is_for_worker: bool) -> String {
+    let share = format!(", and let workers have it with `weirline serve --share-env {name}`");
+    let share = if is_for_worker { &share } else { "" };
+    format!("A secret is left out: set {name} to `{place}`{share}.")
+}
+
 /// Where the next `://user:password@` has its password.
 fn password_in_url(text: &str, from: usize) -> Option<(usize, usize)> {
     text[from..].match_indices("://").find_map(|(at, mark)| {

@@ -96,8 +96,8 @@ impl Writer<'_> {
     fn without_secrets(&mut self, stage: &Stage, parameters: &Json) -> Json {
         let (mut parameters, known) = (parameters.clone(), self.variables.len());
         secrets::hide(&mut parameters, &stage.name, &mut self.variables);
-        for (name, place) in &self.variables.clone()[known..] {
-            self.note(stage, &format!("A secret is left out: set {name} to `{place}`."));
+        for variable in &self.variables.clone()[known..] {
+            self.note(stage, &secrets::note(variable, stage.remote.is_some()));
         }
         parameters
     }
