@@ -47,6 +47,11 @@ impl Attachment {
         Self(Arc::new(Content::Stored { name, media_type, size, fetch }))
     }
 
+    /// Whether the two are clones of one.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     /// Its name, without any folder.
     pub fn name(&self) -> Cow<'_, str> {
         match &*self.0 {

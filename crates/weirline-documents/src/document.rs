@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::{self, Key, Member, ParseError, scan_object};
 use crate::lineage::Journal;
 use crate::path::Keys;
+use crate::serve::Past;
 use crate::{Attachment, Parent};
 
 /// A JSON object, kept as the text it came as. It never changes: stages lay edits over it.
@@ -31,6 +32,7 @@ struct Ties {
     parent: Option<Parent>,
     journal: Option<Arc<Journal>>,
     id_at_split: Option<Arc<OnceLock<String>>>,
+    past: Option<Box<Past>>,
 }
 
 /// What an output is to do with a document.
@@ -104,6 +106,21 @@ impl Document {
     /// Where it came from, if a stage made it of another document.
     pub fn parent(&self) -> Option<&Parent> {
         self.ties.as_ref()?.parent.as_ref()
+    }
+
+    /// Whether a stage made it of another document, on this leg or an earlier one.
+    pub(crate) fn is_child(&self) -> bool {
+        self.parent().is_some() || self.past().is_some_and(|past| past.is_child)
+    }
+
+    #[inline]
+    pub(crate) fn past(&self) -> Option<&Past> {
+        self.ties.as_ref()?.past.as_deref()
+    }
+
+    pub(crate) fn with_past(mut self, past: Past) -> Self {
+        self.ties.get_or_insert_default().past = Some(Box::new(past));
+        self
     }
 
     pub(crate) fn born_of(self, parent: Parent, attachments: Vec<Attachment>) -> Self {

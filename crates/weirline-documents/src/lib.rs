@@ -25,6 +25,7 @@ mod read;
 mod reference;
 mod registry;
 pub mod run;
+pub mod serve;
 mod shown;
 mod stage;
 mod stages;

@@ -64,6 +64,11 @@ impl FieldPath {
         Self::from_canonical(quoted[1..quoted.len() - 1].into())
     }
 
+    /// Reads back what `Display` wrote. A document may have the empty key, which no one can type.
+    pub(crate) fn from_display(text: &str) -> Self {
+        text.parse().unwrap_or_else(|_| Self::key(text))
+    }
+
     pub(crate) fn from_canonical(keys: CompactString) -> Self {
         let first = keys.split(SEPARATOR).next().unwrap_or_default();
         Self { first_tag: Key::new(first).tag, first_len: first.len() as u32, keys }

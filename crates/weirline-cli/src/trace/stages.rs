@@ -96,6 +96,7 @@ pub(super) fn ending(page: &mut Page, own: &Journey) {
     let fates = Vec::from_iter(fates.map(|(count, fate)| format!("{count} {fate}"))).join(", ");
     match own.fate {
         Ending::Kept => page.put(GREEN.bold(), "kept"),
+        Ending::Waiting => page.put(BOLD, "waiting for a worker"),
         Ending::Discarded => page.put(YELLOW.bold(), format_args!("discarded by {stage}")),
         Ending::Split => page.put(BOLD, format_args!("split by {stage}: {fates}")),
         Ending::Rejected if own.children.is_empty() => {

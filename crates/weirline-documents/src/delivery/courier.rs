@@ -12,6 +12,7 @@ use tokio::task::AbortHandle;
 use super::queue::Queue;
 use super::trip::Trips;
 use super::{Batching, Change, Output};
+use crate::run::lock;
 
 /// Learns how changes ended.
 pub(crate) trait Receipts: Send + Sync + 'static {
@@ -101,6 +102,11 @@ impl Courier {
         lock(&self.tasks).iter().for_each(AbortHandle::abort);
     }
 
+    /// What it is waiting out, if anything.
+    pub fn outage(&self) -> Option<String> {
+        lock(&self.shared.trips.shared.outage).clone()
+    }
+
     /// How many times an item was sent again after a wait.
     pub fn retries(&self) -> u64 {
         self.shared.trips.shared.retries.load(Ordering::Relaxed)
@@ -153,8 +159,4 @@ impl Shared {
         *lock(&self.queue) = None;
         self.room.notify_all();
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

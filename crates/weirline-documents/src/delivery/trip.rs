@@ -11,6 +11,7 @@ use weirline::{Batch, Component, Error, Pipeline, Step};
 
 use super::{Batching, Change, Failure, Family, Item, Output, Verdict};
 use crate::Action;
+use crate::run::lock;
 
 /// How often an outage is mentioned while it lasts.
 const REMINDER: Duration = Duration::from_secs(30);
@@ -32,6 +33,8 @@ pub(super) struct Shared {
     opened: OnceCell<()>,
     last_warning: Mutex<Option<Instant>>,
     pub retries: AtomicU64,
+    /// What the last attempt met, unless it succeeded.
+    pub outage: std::sync::Mutex<Option<String>>,
 }
 
 /// What is left to do for a batch. An attempt goes on where the one before it stopped.
@@ -57,8 +60,9 @@ struct Slot {
 
 impl Trips {
     pub fn new(name: String, output: Arc<dyn Output>, limits: Batching) -> Result<Self, String> {
-        let (opened, last_warning, retries) = Default::default();
-        let shared = Arc::new(Shared { name, output, limits, opened, last_warning, retries });
+        let (opened, last_warning, retries, outage) = Default::default();
+        let shared =
+            Arc::new(Shared { name, output, limits, opened, last_warning, retries, outage });
         let step = Step::from_async_fn(Arc::clone(&shared), |shared, call| {
             Box::pin(async move {
                 let trip: &Arc<Mutex<Trip>> = call.input().expect("the input is a trip");
@@ -132,8 +136,12 @@ impl Shared {
     async fn attempt(&self, trip: &mut Trip) -> Result<(), Failure> {
         let why = match self.advance(trip).await {
             Err(Failure::Outage(why)) => why,
-            ended => return ended,
+            ended => {
+                *lock(&self.outage) = None;
+                return ended;
+            }
         };
+        *lock(&self.outage) = Some(format!("{}: {why}", self.name));
         if trip.last_progress.elapsed() >= self.limits.retry_for {
             let waited = self.limits.retry_for;
             return Err(Failure::Fatal(format!(

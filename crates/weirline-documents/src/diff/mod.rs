@@ -52,7 +52,7 @@ impl Diff {
             let left_out = ["inputs", "outputs", "tests"];
             let file = Source::read(path)?.load(&left_out, registry, |mut stage, definition| {
                 // With no worker it would reject everything in both versions, and hide every change.
-                if stage.kind == "remote" {
+                if crate::stages::is_station(&stage.kind) {
                     stage.run = Run::Blocking(Box::new(|_| Ok(Outcome::Done)));
                     if !passed_over.contains(&stage.id) {
                         passed_over.push(stage.id.clone());

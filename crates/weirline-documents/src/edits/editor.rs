@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Edits;
 use super::view::{Layers, View};
 use crate::pipeline::Brood;
-use crate::{Attachment, FieldPath, StageError, Value};
+use crate::{Attachment, Document, FieldPath, StageError, Value};
 
 /// A stage's way to read and change one document. It sees its own edits.
 #[derive(Debug)]
@@ -56,6 +56,10 @@ impl<'a> Editor<'a> {
         if self.earlier.document.journal().is_some() && start != (0, 0) {
             self.sections.get_or_insert_default().push(start);
         }
+    }
+
+    pub(crate) fn original(&self) -> &'a Document {
+        self.earlier.document
     }
 
     pub(crate) fn sections(&self) -> &[(usize, usize)] {

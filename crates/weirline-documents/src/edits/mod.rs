@@ -24,6 +24,10 @@ pub struct Edit {
 }
 
 impl Edit {
+    pub(crate) fn new(path: FieldPath, value: Option<Value<'static>>) -> Self {
+        Self { path, value }
+    }
+
     /// The field.
     pub fn path(&self) -> &FieldPath {
         &self.path

@@ -90,8 +90,12 @@ impl<'a> View<'a> {
     pub fn touched_by(&self, stage: &str) -> bool {
         let mut parents =
             std::iter::successors(self.document.parent(), |it| it.document().parent());
+        let earlier =
+            |it: &Document| it.past().is_some_and(|it| it.touched.iter().any(|id| id == stage));
         self.find_layer(|layer| (layer.stage == stage).then_some(())).is_some()
-            || parents.any(|parent| parent.edits().any(|edits| edits.stage == stage))
+            || earlier(self.document)
+            || parents
+                .any(|it| earlier(it.document()) || it.edits().any(|edits| edits.stage == stage))
     }
 
     /// The files that the document came with, then those that stages attached.
@@ -111,6 +115,14 @@ impl<'a> View<'a> {
         let mut view: View<'b> = self;
         view.document = copy;
         view
+    }
+
+    /// With one more layer, which was made over this view.
+    pub(crate) fn under<'b>(self, last: &'b Edits) -> View<'b>
+    where
+        'a: 'b,
+    {
+        View { pending: Some(last), tags: last.tags, ..self }
     }
 
     pub(crate) fn document(&self) -> &'a Document {

@@ -11,6 +11,7 @@ mod parameters;
 pub(crate) mod quoting;
 mod recipe;
 mod schema;
+mod served;
 mod stages;
 mod tests;
 mod unchecked;
@@ -35,9 +36,9 @@ pub use logins::{hide_logins, restore_logins};
 pub(crate) use node::Node;
 pub use parameters::{WrongParameter, read_parameters};
 pub use unchecked::UncheckedFile;
+pub(crate) use served::Loaded;
 pub(crate) use unconnected::Source;
 pub use warnings::Warning;
-#[cfg(feature = "http")]
 pub(crate) use wrappers::Length;
 
 use crate::pipeline::{IdFields, StageSpec};
@@ -105,6 +106,7 @@ impl PipelineFile {
             "id_field",
             "parent_id_field",
             "action_field",
+            "sequence_field",
             "inputs",
             "stages",
             "outputs",

@@ -61,6 +61,7 @@ impl PipelineFile {
                 "id_field": field("The field with a document's id; by default, `id`."),
                 "parent_id_field": field("The field with the id of a child's parent; by default, `parent_id`."),
                 "action_field": field("The field with a document's action: `add`, `update` or `delete`; by default, none."),
+                "sequence_field": text("Under `weirline serve`, a field in which outputs get each document's sequence number; by default, none."),
                 "inputs": list(generator.subschema_for::<InputSpec>().into(), "Where documents come from."),
                 "stages": list(stage, "The stages, which run on each document in order."),
                 "outputs": list(generator.subschema_for::<OutputSpec>().into(), "Where documents go."),

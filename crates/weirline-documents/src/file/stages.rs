@@ -41,6 +41,7 @@ pub(super) fn read(
             timeout: item.get("timeout").map(read_timeout).transpose()?,
             secrets: item.all_secrets(),
             may_set_id: mentions(parameters, id_field),
+            is_station: false,
             kind: kind.to_owned(),
             id,
             needs,

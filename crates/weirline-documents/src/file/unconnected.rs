@@ -62,14 +62,14 @@ impl Source {
     }
 }
 
-fn without(mut node: Node, keys: &[&str]) -> Node {
+pub(super) fn without(mut node: Node, keys: &[&str]) -> Node {
     if let Content::Mapping(entries) = &mut node.content {
         entries.retain(|(key, _)| !keys.contains(&key.text()));
     }
     node
 }
 
-fn require_variables(node: &Node, environment: Lookup<'_>) -> Result<(), Mistake> {
+pub(super) fn require_variables(node: &Node, environment: Lookup<'_>) -> Result<(), Mistake> {
     for name in node.secrets.names() {
         expand(&format!("${{{name}}}"), environment).map_err(|why| Mistake::at(node.place, why))?;
     }

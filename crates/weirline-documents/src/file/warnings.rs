@@ -39,10 +39,21 @@ impl PipelineFile {
         let text = text.trim_start_matches('\u{FEFF}');
         let placed = |mistake| LoadError::new(mistake, text, &origin);
         let root = yaml::parse(text, &|name| std::env::var(name).ok()).map_err(placed)?;
-        let mut found = file.mistakes(&root, registry);
+        let warnings = file.warnings(&root, registry, text, &origin);
+        Ok((file, warnings))
+    }
+
+    pub(super) fn warnings(
+        &self,
+        root: &Node,
+        registry: &Registry,
+        text: &str,
+        origin: &str,
+    ) -> Vec<Warning> {
+        let mut found = self.mistakes(root, registry);
         found.sort_by_key(|mistake| mistake.place.map(|place| (place.line, place.column)));
         found.dedup_by(|one, other| one.place == other.place && one.message == other.message);
-        Ok((file, found.into_iter().map(placed).map(Warning).collect()))
+        found.into_iter().map(|mistake| Warning(LoadError::new(mistake, text, origin))).collect()
     }
 
     fn mistakes(&self, root: &Node, registry: &Registry) -> Vec<Mistake> {

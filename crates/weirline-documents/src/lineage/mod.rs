@@ -3,11 +3,15 @@
 //! A [`Journal`] is JSON text from the start. `run --lineage` copies it to a file, and a
 //! [`Trace`](crate::trace::Trace) is read from it, so the two cannot disagree.
 
+mod snapshot;
 mod text;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use smallvec::SmallVec;
+
+pub(crate) use self::snapshot::Snapshot;
 use self::text::Text;
 use crate::file::Secrets;
 use crate::{Attachment, Edit, Editor, Edits, Fate, FieldPath, Query, Value, View};
@@ -31,6 +35,10 @@ struct Pages {
     ended: Instant,
     fate: &'static str,
     children: Vec<Arc<Journal>>,
+    /// The positions of the stages whose `when` did not hold, also for its parents.
+    skipped: SmallVec<[u32; 4]>,
+    /// See [`Journal::part`].
+    part: usize,
 }
 
 /// The stage that an entry is about.
@@ -55,17 +63,7 @@ impl Journal {
         let mut text = String::with_capacity(1000);
         let mut out = Text::new(&mut text, secrets);
         out.raw("\"id\":").value(id.as_ref().map_or("null", Value::json)).raw(",\"stages\":[");
-        let now = Instant::now();
-        Self(Mutex::new(Pages {
-            text,
-            latest: None,
-            entry: 0,
-            outcome: 0,
-            started: now,
-            ended: now,
-            fate: "kept",
-            children: Vec::new(),
-        }))
+        Self(Mutex::new(Pages::new(text, Instant::now())))
     }
 
     /// A child waits for its turn, which is no time of its first stage.
@@ -79,6 +77,7 @@ impl Journal {
         let Some(mut out) = pages.open(stage) else { return };
         out.tests(when, document, false);
         pages.outcome = pages.text.len();
+        pages.skipped.push(stage.position as u32);
         pages.close(stage, Ending { outcome: "skipped", fate: "kept" }, None);
     }
 
@@ -157,26 +156,24 @@ impl Journal {
             out.files(",\"attached\":[", made.attached());
             out.raw(",\"outcome\":\"made\",\"ns\":0}");
         }
+        let mut own = self.pages();
+        (pages.skipped, pages.part) = (own.skipped.clone(), own.part);
         drop(pages);
-        self.pages().children.push(Arc::clone(&child));
+        own.children.push(Arc::clone(&child));
         child
     }
 
     /// Appends the line of a lineage file for a record. One that is no document has no journal.
     pub fn write_line(
         journal: Option<&Self>,
-        (file, line): (&str, u64),
+        place: (&str, u64),
         fate: Result<&Fate, &str>,
         text: &mut String,
     ) {
         // The name and the causes come without secrets.
         let none = Secrets::default();
         let mut out = Text::new(text, &none);
-        out.raw("{\"file\":").text(file).raw(",\"line\":").number(line).raw(",");
-        match journal {
-            Some(journal) => journal.pages().write(&mut out),
-            None => _ = out.raw("\"id\":null,\"stages\":[]"),
-        }
+        Self::start_line(journal, place, &mut out);
         let is_rejected = |child: &&Fate| matches!(child, Fate::Rejected { .. });
         let fate = fate.map(|fate| match fate {
             Fate::Split(children) => children.iter().find(is_rejected).unwrap_or(fate),
@@ -194,12 +191,37 @@ impl Journal {
         out.raw("}\n");
     }
 
+    fn start_line(journal: Option<&Self>, (file, line): (&str, u64), out: &mut Text<'_>) {
+        out.raw("{\"file\":").text(file).raw(",\"line\":").number(line).raw(",");
+        match journal {
+            Some(journal) => journal.pages().write(out),
+            None => _ = out.raw("\"id\":null,\"stages\":[]"),
+        }
+    }
+
     fn pages(&self) -> MutexGuard<'_, Pages> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Pages {
+    fn new(text: String, now: Instant) -> Self {
+        let (children, skipped) = Default::default();
+        let (started, ended, fate) = (now, now, "kept");
+        Self {
+            text,
+            latest: None,
+            entry: 0,
+            outcome: 0,
+            started,
+            ended,
+            fate,
+            children,
+            skipped,
+            part: 0,
+        }
+    }
+
     /// Starts an entry, unless it is of an attempt that was given up at its timeout.
     fn open<'a>(&'a mut self, stage: Writer<'a>) -> Option<Text<'a>> {
         let call = (stage.position, stage.attempt);

@@ -24,13 +24,22 @@ impl IdFields {
         if action == Action::Delete
             && view.get(&self.id).is_none_or(|id| id.is_null() || id.json() == "\"\"")
         {
-            return Err(format!(
-                "a delete needs an id, and `{}` is missing; add it, or name another field with \
-                 `id_field`",
-                self.id
-            ));
+            return Err(self.delete_without_id());
         }
         Ok(action)
+    }
+
+    pub fn delete_without_id(&self) -> String {
+        format!(
+            "a delete needs an id, and `{}` is missing; add it, or name another field with \
+             `id_field`",
+            self.id
+        )
+    }
+
+    /// Whether the document's own field gives its action.
+    pub fn names_action(&self, view: &View<'_>) -> bool {
+        self.named(view).is_some()
     }
 
     fn named(&self, view: &View<'_>) -> Option<Result<Action, String>> {

@@ -24,7 +24,12 @@ pub(crate) struct IdFields {
 }
 
 impl IdFields {
-    /// The document's id or, if it has none, a hash of the line that it was read from.
+    /// The text of the document's id field, if that can be an id.
+    pub fn own_id(&self, view: &View<'_>) -> Option<String> {
+        Some(view.get(&self.id)?.as_text()?.into_owned()).filter(|id| !id.is_empty())
+    }
+
+    /// The document's id or, if it has none, the one that a server gave it, or a hash of its line.
     pub fn id_of<'a>(&self, view: &View<'a>) -> Result<Value<'a>, StageError> {
         match view.get(&self.id).filter(|id| !id.is_null() && id.json() != "\"\"") {
             Some(id) if id.as_text().is_some() => Ok(id),
@@ -36,6 +41,9 @@ impl IdFields {
             .into()),
             None => {
                 refuse_other_case(view, &self.id, "id_field")?;
+                if let Some(given) = view.document().past().and_then(|it| it.given_id.as_ref()) {
+                    return Ok(Value::text(given));
+                }
                 let (digest, mut hex) = (Sha256::digest(view.document().as_str()), [0; 32]);
                 Ok(Value::text(base16ct::lower::encode_str(&digest[..16], &mut hex)?))
             }
@@ -106,7 +114,7 @@ impl Children {
         ids: &IdFields,
     ) -> Result<Self, StageError> {
         let id = ids.id_of(&parent)?;
-        let is_first_generation = parent.document().parent().is_none();
+        let is_first_generation = !parent.document().is_child();
         if is_first_generation && parent.get(&ids.parent_id).is_some_and(|own| !own.is_null()) {
             return Err(format!(
                 "the document has a field `{}` of its own, where its children would get its id; \

@@ -35,7 +35,7 @@ impl DocumentPipeline {
         let Some(journal) = parent.original().journal() else { return };
         let stage = self.stages[children.stage].writer(1);
         // Only the first generation gets a parent's id too.
-        let ids = (&self.ids.id, if parent.original().parent().is_none() { 2 } else { 1 });
+        let ids = (&self.ids.id, if parent.original().is_child() { 1 } else { 2 });
         for (child, edits) in documents.iter_mut().zip(children.edits()) {
             let own = journal.child(stage, View::new(child, &[]).get(&self.ids.id), edits, ids);
             child.set_journal(own);
@@ -68,7 +68,7 @@ impl DocumentPipeline {
     }
 
     /// Whether a stage waits for a service.
-    pub(crate) fn calls_out(&self) -> bool {
+    pub fn calls_out(&self) -> bool {
         self.waiting.is_some()
     }
 

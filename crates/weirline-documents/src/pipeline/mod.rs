@@ -30,14 +30,22 @@ use crate::{Document, Edits, View};
 pub struct DocumentPipeline {
     /// A segment is all stages from some position on. One starts at the first stage, and one after
     /// each stage that fans out, for its children. A document that is not split stays in its own.
-    whole: Pipeline<Document>,
-    for_children: BTreeMap<usize, Pipeline<Document>>,
+    whole: Segment,
+    for_children: BTreeMap<usize, Segment>,
+    /// Under a server, segments end before a station, and one starts at each.
+    from_stations: BTreeMap<usize, Segment>,
     stages: Vec<Arc<Placed>>,
     ids: IdFields,
     /// Of all stages, since one may quote a field that another set.
     secrets: Arc<Secrets>,
     /// With async stages, what drives them and how many documents a thread has under way.
     waiting: Option<(&'static Runtime, usize)>,
+}
+
+struct Segment {
+    engine: Pipeline<Document>,
+    /// No station follows it.
+    is_last: bool,
 }
 
 /// What became of a document.
@@ -100,7 +108,7 @@ impl fmt::Debug for Processed {
 }
 
 /// Children, with the segment that they go on in.
-type Litter<'a> = (&'a Pipeline<Document>, Vec<Document>);
+type Litter<'a> = (&'a Segment, Vec<Document>);
 
 impl DocumentPipeline {
     pub(crate) fn new(name: &str, stages: Vec<StageSpec>, ids: &IdFields) -> Result<Self, String> {
@@ -110,15 +118,21 @@ impl DocumentPipeline {
         let stages = Vec::from_iter(
             stages.map(|(at, stage)| Placed::new(stage, at, ids.clone(), secrets.clone())),
         );
-        let segment = |from: usize| {
+        let stations = |from| (from..stages.len()).filter(|&at| stages[at].spec.is_station);
+        let segment = |from: usize, next: Option<usize>| {
+            let own = stages[from..next.unwrap_or(stages.len())].iter();
             let builder = Pipeline::<Document>::builder(name);
-            let builder =
-                stages[from..].iter().fold(builder, |builder, stage| builder.step(stage.step()));
-            builder.build().map_err(|error| error.to_string())
+            let builder = own.fold(builder, |builder, stage| builder.step(stage.step()));
+            let engine = builder.build().map_err(|error| error.to_string())?;
+            Ok::<_, String>(Segment { engine, is_last: next.is_none() })
         };
         let fanning = (0..stages.len()).filter(|&at| stages[at].spec.needs.fans_out);
-        let for_children =
-            fanning.map(|at| Ok((at, segment(at + 1)?))).collect::<Result<_, String>>()?;
+        let for_children = fanning
+            .map(|at| Ok((at, segment(at + 1, stations(at).next())?)))
+            .collect::<Result<_, String>>()?;
+        let from_stations = stations(0).map(|at| Ok((at, segment(at, stations(at + 1).next())?)));
+        let from_stations = from_stations.collect::<Result<_, String>>()?;
+        let whole = segment(0, stations(0).next())?;
 
         let asynchronous = stages.iter().filter(|stage| matches!(stage.spec.run, Run::Async(_)));
         let calls = asynchronous.map(|stage| stage.spec.needs.concurrency.unwrap_or(16)).max();
@@ -127,7 +141,7 @@ impl DocumentPipeline {
             .map(|calls| Ok::<_, String>((runtime()?, calls.saturating_mul(4))))
             .transpose()?;
 
-        Ok(Self { whole: segment(0)?, for_children, stages, ids: ids.clone(), secrets, waiting })
+        Ok(Self { whole, for_children, from_stations, stages, ids: ids.clone(), secrets, waiting })
     }
 
     /// Runs the stages on one document.
@@ -137,14 +151,14 @@ impl DocumentPipeline {
     #[inline]
     pub fn process(&self, document: Document) -> Fate {
         match self.waiting {
-            None => self.process_in(&self.whole, self.ids.with_action(document)),
+            None => self.process_in(self.first_segment(&document), self.ids.with_action(document)),
             Some((runtime, _)) => runtime.block_on(self.process_async(document)),
         }
     }
 
     /// Runs the stages on one document, inside a Tokio runtime.
     pub async fn process_async(&self, document: Document) -> Fate {
-        self.process_async_in(&self.whole, self.ids.with_action(document)).await
+        self.process_async_in(self.first_segment(&document), self.ids.with_action(document)).await
     }
 
     /// Gives `settle` the fate of each document in order, or the reason why there is no document.
@@ -195,14 +209,30 @@ impl DocumentPipeline {
         !self.for_children.is_empty()
     }
 
+    /// Whether a document may leave with another id than it came with.
+    pub(crate) fn may_set_id(&self) -> bool {
+        self.stages.iter().any(|stage| stage.spec.may_set_id)
+    }
+
+    /// Whether the `when` of the stage at `position` holds.
+    pub(crate) fn wants(&self, position: usize, view: &View<'_>) -> bool {
+        self.stages[position].spec.when.as_ref().is_none_or(|when| when.holds(view))
+    }
+
+    #[inline]
+    fn first_segment(&self, document: &Document) -> &Segment {
+        let station = document.past().and_then(|past| self.from_stations.get(&past.station?));
+        station.unwrap_or(&self.whole)
+    }
+
     pub(crate) fn ids(&self) -> &IdFields {
         &self.ids
     }
 
     #[inline]
-    fn process_in(&self, segment: &Pipeline<Document>, document: Document) -> Fate {
-        self.fate(segment.run(document)).unwrap_or_else(|(segment, children)| {
-            split(
+    fn process_in(&self, segment: &Segment, document: Document) -> Fate {
+        self.fate(segment, segment.engine.run(document)).unwrap_or_else(|(segment, children)| {
+            Fate::of_children(
                 children
                     .into_iter()
                     .map(journal::at_its_turn)
@@ -213,25 +243,26 @@ impl DocumentPipeline {
 
     fn process_async_in<'a>(
         &'a self,
-        segment: &'a Pipeline<Document>,
+        segment: &'a Segment,
         document: Document,
     ) -> Pin<Box<dyn Future<Output = Fate> + Send + 'a>> {
         Box::pin(async move {
-            let (segment, children) = match self.fate(segment.run_async(document).await) {
-                Ok(fate) => return fate,
-                Err(litter) => litter,
-            };
+            let (segment, children) =
+                match self.fate(segment, segment.engine.run_async(document).await) {
+                    Ok(fate) => return fate,
+                    Err(litter) => litter,
+                };
             let fates = stream::iter(children)
                 .map(journal::at_its_turn)
                 .map(|child| self.process_async_in(segment, child));
             let at_once = self.waiting.map_or(1, |(_, at_once)| at_once);
-            split(fates.buffered(at_once).collect::<Vec<_>>().await)
+            Fate::of_children(fates.buffered(at_once).collect::<Vec<_>>().await)
         })
     }
 
     /// What a run of a segment came to, unless that is children who have yet to go on.
     #[inline]
-    fn fate(&self, run: weirline::Result<Output>) -> Result<Fate, Litter<'_>> {
+    fn fate(&self, segment: &Segment, run: weirline::Result<Output>) -> Result<Fate, Litter<'_>> {
         let rejected = |stage: &str, cause: &str| Fate::Rejected {
             stage: stage.to_owned(),
             cause: self.secrets.redact(cause),
@@ -248,6 +279,7 @@ impl DocumentPipeline {
         let children = (!self.for_children.is_empty()).then(|| processed.0.get::<Children>());
         let Some(children) = children.flatten() else {
             if self.ids.action.is_some()
+                && segment.is_last
                 && let Err(cause) = processed.with_view(|view| self.ids.action_of(&view))
             {
                 self.note_rejection(&processed, None, &cause);
@@ -268,7 +300,8 @@ impl DocumentPipeline {
     }
 
     fn segments(&self) -> impl Iterator<Item = &Pipeline<Document>> {
-        [&self.whole].into_iter().chain(self.for_children.values())
+        let later = self.for_children.values().chain(self.from_stations.values());
+        [&self.whole].into_iter().chain(later).map(|segment| &segment.engine)
     }
 
     /// Times each stage from now on, which costs a reading of the clock for each.
@@ -287,15 +320,17 @@ impl DocumentPipeline {
     }
 }
 
-fn split(children: impl IntoIterator<Item = Fate>) -> Fate {
-    let mut fates = Vec::new();
-    for fate in children {
-        match fate {
-            Fate::Split(mut own) => fates.append(&mut own),
-            fate => fates.push(fate),
+impl Fate {
+    pub(crate) fn of_children(children: impl IntoIterator<Item = Self>) -> Self {
+        let mut fates = Vec::new();
+        for fate in children {
+            match fate {
+                Self::Split(mut own) => fates.append(&mut own),
+                fate => fates.push(fate),
+            }
         }
+        Self::Split(fates)
     }
-    Fate::Split(fates)
 }
 
 /// Drives timers and sockets. The stages themselves run on the threads that process documents.

@@ -23,6 +23,8 @@ pub(crate) struct StageSpec {
     pub secrets: Secrets,
     /// Its parameters name the id field, so a delete that it fails on could hit the wrong document.
     pub may_set_id: bool,
+    /// Under a server, segments end before it, and one starts with it.
+    pub is_station: bool,
     pub needs: Needs,
     pub run: Run,
 }
@@ -114,7 +116,11 @@ impl Placed {
 
     fn admits(&self, call: &Call<'_>) -> bool {
         let (Some(when), view) = (&self.spec.when, view(call)) else { return true };
-        let holds = when.holds(&view);
+        // A station's `when` was tested when the document got there.
+        let holds = match view.document().past().filter(|_| self.spec.is_station) {
+            Some(past) => past.answer.is_some(),
+            None => when.holds(&view),
+        };
         if !holds && let Some(journal) = view.document().journal() {
             journal.skipped(self.writer(1), when, &view);
         }
@@ -192,8 +198,11 @@ impl Placed {
             OnError::Discard if self.may_discard(call) => {
                 Ok(Batch::of(Recovered).with(Discarded(self.spec.id.clone())))
             }
-            // A delete lacks most fields, and need not pass a stage that wants them.
-            _ if !self.may_discard(call) && !self.spec.may_set_id => Ok(Batch::of(Recovered)),
+            // A delete lacks most fields, and need not pass a stage that wants them. A worker
+            // may be the output, though.
+            _ if !self.may_discard(call) && !self.spec.may_set_id && !self.spec.is_station => {
+                Ok(Batch::of(Recovered))
+            }
             _ if call.attempt() > 1 => {
                 Err(error.context(format!("after {} attempts", call.attempt())))
             }

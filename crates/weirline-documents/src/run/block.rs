@@ -4,14 +4,16 @@ use std::fs::File;
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::driver::{Settled, Work};
 use super::fates::{Fates, Origin};
 use super::input::csv::Header;
 use super::input::file::Found;
+use super::output::Services;
 use super::reject::{Place, Reject};
 use super::routes::Routes;
 use super::{ReadSettings, lineage, record};
-use crate::DocumentPipeline;
 use crate::lineage::Journal;
+use crate::{DocumentPipeline, PipelineFile};
 
 /// Large enough to make locks and system calls rare, small enough to stay in a core's cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
@@ -20,17 +22,17 @@ pub(super) const BLOCK_RECORDS: usize = 2048;
 
 /// Records from one input, not yet parsed. It is reused once they are processed.
 #[derive(Default)]
-pub(super) struct Block {
+pub(crate) struct Block {
     /// The input's name, as a reject gives it.
     pub file: Arc<str>,
     /// Holds the records, and stale bytes after them.
     pub buffer: Vec<u8>,
-    pub records: Vec<Record>,
-    pub syntax: Syntax,
+    pub(super) records: Vec<Record>,
+    pub(super) syntax: Syntax,
     /// In place of records, in a block from a folder.
-    pub files: Vec<Found>,
+    pub(super) files: Vec<Found>,
     /// A line too long for memory. It follows the records.
-    pub overlong: Option<Overlong>,
+    pub(super) overlong: Option<Overlong>,
     /// How many bytes of the input this block stands for.
     pub input_bytes: u64,
 }
@@ -59,15 +61,40 @@ pub(super) struct Overlong {
     pub is_reject: bool,
 }
 
+/// The work of a run over files.
+pub(super) struct Blocks {
+    pub file: Arc<PipelineFile>,
+    pub services: Option<Arc<Services>>,
+    pub with_lineage: bool,
+}
+
+impl Work for Blocks {
+    type Block = Block;
+    type Fates = Fates;
+
+    fn held_bytes(block: &Block) -> u64 {
+        block.held_bytes()
+    }
+
+    fn process(&self, block: &mut Block, fates: &mut Fates) {
+        let routes = self.services.as_ref().map(|services| &services.routes);
+        block.process(self.file.pipeline(), routes, self.with_lineage, fates);
+    }
+
+    fn recycle(fates: Fates) -> (Fates, Settled, u64) {
+        let Fates { counts, input_bytes, held_bytes, .. } = fates;
+        (fates.recycled(), Settled { counts, input_bytes }, held_bytes)
+    }
+}
+
 impl Block {
-    /// What it counts for against the limit on input in flight. Files stay on disk, so that large
-    /// ones do not keep the other cores waiting.
-    pub fn held_bytes(&self) -> u64 {
+    /// Files stay on disk, so that large ones do not keep the other cores waiting.
+    fn held_bytes(&self) -> u64 {
         if self.files.is_empty() { self.input_bytes } else { 0 }
     }
 
-    /// Runs each record through the pipeline. `fates` must be empty.
-    pub fn process(
+    /// Runs each record through the pipeline.
+    fn process(
         &mut self,
         pipeline: &DocumentPipeline,
         routes: Option<&Routes>,

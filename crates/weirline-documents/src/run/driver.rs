@@ -16,9 +16,7 @@ use std::time::Duration;
 
 use super::block::Block;
 use super::fates::Fates;
-use super::output::Services;
 use super::{Counts, RunError};
-use crate::PipelineFile;
 
 /// No block is read while this much input awaits its destination, however many cores there are.
 const BYTES_IN_FLIGHT: u64 = 12 << 20;
@@ -29,9 +27,9 @@ const STACK_BYTES: usize = 8 << 20;
 const TICK: Duration = Duration::from_millis(100);
 
 /// Where documents come from.
-pub(super) trait Source: Send + 'static {
+pub(crate) trait Source<B = Block>: Send + 'static {
     /// Fills an empty block, waiting only until it has one record. False means the end.
-    fn fill(&mut self, block: &mut Block) -> Result<bool, RunError>;
+    fn fill(&mut self, block: &mut B) -> Result<bool, RunError>;
 }
 
 impl Source for Box<dyn Source> {
@@ -40,11 +38,24 @@ impl Source for Box<dyn Source> {
     }
 }
 
-/// Where their fates go. It is called for one block at a time, in the order of the source.
-pub(super) trait Destination: Send + 'static {
-    fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError>;
+/// What is done to each block, on any core.
+pub(crate) trait Work: Send + Sync + 'static {
+    type Block: Default + Send;
+    type Fates: Default + Send;
 
-    fn wants_lineage(&self) -> bool;
+    /// What it counts for against the limit on input in flight.
+    fn held_bytes(block: &Self::Block) -> u64;
+
+    /// Leaves `block` empty. `fates` must be.
+    fn process(&self, block: &mut Self::Block, fates: &mut Self::Fates);
+
+    /// Empties settled fates, and gives what they add to the run and their block's `held_bytes`.
+    fn recycle(fates: Self::Fates) -> (Self::Fates, Settled, u64);
+}
+
+/// Where their fates go. It is called for one block at a time, in the order of the source.
+pub(crate) trait Destination<F = Fates>: Send + 'static {
+    fn settle(&mut self, fates: &mut F) -> Result<(), RunError>;
 
     /// Called once all has been settled, unless the source failed.
     fn finish(&mut self) -> Result<(), RunError>;
@@ -74,14 +85,14 @@ impl Stopper {
         Arc::clone(&self.flag)
     }
 
-    pub(super) fn end(&self, ending: Ending) {
+    pub(crate) fn end(&self, ending: Ending) {
         // Only the first ending counts, and nobody listens after it.
         let _ = self.endings.send(ending);
     }
 }
 
 /// The waiting end of a [`Stopper`].
-pub(super) struct Control {
+pub(crate) struct Control {
     pub stopper: Stopper,
     endings: Receiver<Ending>,
 }
@@ -95,15 +106,13 @@ impl Control {
 
 /// How much has reached the destination.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Settled {
+pub(crate) struct Settled {
     pub counts: Counts,
     pub input_bytes: u64,
 }
 
-pub(super) struct Driver<S, D> {
-    file: Arc<PipelineFile>,
-    services: Option<Arc<Services>>,
-    with_lineage: bool,
+pub(crate) struct Driver<W: Work, S, D> {
+    work: W,
     cores: u64,
     stopper: Stopper,
     /// None once it has ended.
@@ -111,21 +120,21 @@ pub(super) struct Driver<S, D> {
     /// None once the caller has taken it back.
     destination: Mutex<Option<D>>,
     /// Never held during a read or a write.
-    flow: Mutex<Flow>,
+    flow: Mutex<Flow<W::Block, W::Fates>>,
     room: Condvar,
 }
 
 /// The blocks between source and destination, numbered in the order in which they were read.
 #[derive(Default)]
-struct Flow {
+struct Flow<B, F> {
     blocks_read: u64,
     blocks_settled: u64,
     bytes_in_flight: u64,
     /// Processed blocks whose turn has not come.
-    waiting: BTreeMap<u64, Fates>,
+    waiting: BTreeMap<u64, F>,
     /// Buffers belong to no worker, so that their number follows the work and not the cores.
-    spare_blocks: Vec<Block>,
-    spare_fates: Vec<Fates>,
+    spare_blocks: Vec<B>,
+    spare_fates: Vec<F>,
     settled: Settled,
     /// How the source ended. It is announced once all that came before has been settled.
     source_ending: Option<Ending>,
@@ -133,24 +142,16 @@ struct Flow {
     halted: bool,
 }
 
-impl Flow {
+impl<B, F> Flow<B, F> {
     fn blocks_in_flight(&self) -> u64 {
         self.blocks_read - self.blocks_settled
     }
 }
 
-impl<S: Source, D: Destination> Driver<S, D> {
-    pub fn new(
-        file: Arc<PipelineFile>,
-        services: Option<Arc<Services>>,
-        source: S,
-        destination: D,
-        control: &Control,
-    ) -> Arc<Self> {
+impl<W: Work, S: Source<W::Block>, D: Destination<W::Fates>> Driver<W, S, D> {
+    pub fn new(work: W, source: S, destination: D, control: &Control) -> Arc<Self> {
         Arc::new(Self {
-            file,
-            services,
-            with_lineage: destination.wants_lineage(),
+            work,
             cores: thread::available_parallelism().map_or(1, NonZero::get) as u64,
             stopper: control.stopper.clone(),
             source: Mutex::new(Some(source)),
@@ -208,8 +209,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
                 // If the system has no more threads, the run goes on with those that it has.
                 let _ = self.spawn();
             }
-            let routes = self.services.as_ref().map(|services| &services.routes);
-            block.process(self.file.pipeline(), routes, self.with_lineage, &mut fates);
+            self.work.process(&mut block, &mut fates);
             self.settle(number, block, fates)?;
         }
         Ok(())
@@ -225,9 +225,9 @@ impl<S: Source, D: Destination> Driver<S, D> {
         is_needed
     }
 
-    fn read(&self) -> Option<(u64, Block, Fates)> {
+    fn read(&self) -> Option<(u64, W::Block, W::Fates)> {
         let mut source = lock(&self.source);
-        let is_full = |flow: &mut Flow| {
+        let is_full = |flow: &mut Flow<_, _>| {
             !flow.halted
                 && (flow.bytes_in_flight >= BYTES_IN_FLIGHT
                     || flow.blocks_in_flight() >= self.cores * BLOCKS_IN_FLIGHT_PER_CORE)
@@ -245,7 +245,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
         if let Ok(true) = filled {
             let number = flow.blocks_read;
             flow.blocks_read += 1;
-            flow.bytes_in_flight += block.held_bytes();
+            flow.bytes_in_flight += W::held_bytes(&block);
             return Some((number, block, flow.spare_fates.pop().unwrap_or_default()));
         }
         *source = None;
@@ -255,7 +255,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
         None
     }
 
-    fn settle(&self, number: u64, block: Block, fates: Fates) -> Result<(), RunError> {
+    fn settle(&self, number: u64, block: W::Block, fates: W::Fates) -> Result<(), RunError> {
         let mut flow = lock(&self.flow);
         flow.spare_blocks.push(block);
         flow.waiting.insert(number, fates);
@@ -270,8 +270,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
             if let Some(destination) = lock(&self.destination).as_mut() {
                 destination.settle(&mut fates)?;
             }
-            let Fates { counts, input_bytes, held_bytes, .. } = fates;
-            let spare = fates.recycled();
+            let (spare, Settled { counts, input_bytes }, held_bytes) = W::recycle(fates);
 
             flow = lock(&self.flow);
             flow.blocks_settled += 1;
@@ -285,7 +284,7 @@ impl<S: Source, D: Destination> Driver<S, D> {
         }
     }
 
-    fn end_if_drained(&self, mut flow: MutexGuard<'_, Flow>) {
+    fn end_if_drained(&self, mut flow: MutexGuard<'_, Flow<W::Block, W::Fates>>) {
         if flow.blocks_in_flight() == 0
             && let Some(ending) = flow.source_ending.take()
         {
@@ -297,6 +296,6 @@ impl<S: Source, D: Destination> Driver<S, D> {
 }
 
 /// A panic ends the run with an error, so what a poisoned lock guards is never taken for a result.
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -37,12 +37,12 @@ pub enum RunError {
 
 impl RunError {
     /// For `map_err`: formats nothing until there is an error.
-    pub(super) fn io(verb: &str, what: impl Display) -> impl FnOnce(io::Error) -> Self {
+    pub(crate) fn io(verb: &str, what: impl Display) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action: format!("{verb} {what}"), source }
     }
 
     /// Without the values that `file` took from the environment.
-    pub(super) fn redacted(self, file: &PipelineFile) -> Self {
+    pub(crate) fn redacted(self, file: &PipelineFile) -> Self {
         match self {
             Self::Refused(why) => Self::Refused(file.redact(&why)),
             Self::Undeliverable(why) => Self::Undeliverable(file.redact(&why)),

@@ -4,22 +4,25 @@ use std::borrow::Cow;
 
 use super::Counts;
 use super::block::{Overlong, release_if_swollen};
+use super::ledger::Entry;
 use super::reject::{Form, Place, Reject};
 use super::routes::Routed;
 use crate::{Fate, Processed};
 
 /// What became of a block's documents, ready to be written.
 #[derive(Default)]
-pub(super) struct Fates {
+pub(crate) struct Fates {
     /// The documents to deliver, as JSON Lines.
     pub kept: Vec<u8>,
     /// In place of `kept`, where not every output gets every document at once.
     pub routed: Routed,
+    /// With `routed`, each record. A ticket is a position in here.
+    pub(super) entries: Vec<Entry>,
     /// Lines for the rejects file.
     pub rejects: Vec<u8>,
     /// Lines for the lineage file, if there is one.
     pub lineage: String,
-    pub overlong: Option<Overlong>,
+    pub(super) overlong: Option<Overlong>,
     pub first_reject: Option<String>,
     pub counts: Counts,
     pub input_bytes: u64,
@@ -54,7 +57,7 @@ impl Origin<'_> {
 impl Fates {
     /// Notes a record's fate, or why it never became a document.
     #[inline]
-    pub fn note(&mut self, origin: &Origin<'_>, fate: Result<Fate, String>) {
+    pub(super) fn note(&mut self, origin: &Origin<'_>, fate: Result<Fate, String>) {
         let place = origin.place();
         match &fate {
             Ok(Fate::Kept(processed)) => {
@@ -108,7 +111,7 @@ impl Fates {
             .expect("writing to memory cannot fail");
     }
 
-    pub fn count_reject(&mut self, reject: &Reject<'_>) {
+    pub(super) fn count_reject(&mut self, reject: &Reject<'_>) {
         let Reject { place, stage, cause } = *reject;
         tracing::debug!(file = place.file, line = place.line, step = stage, cause, "rejected");
         self.counts.rejected += 1;

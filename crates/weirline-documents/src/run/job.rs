@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
+use super::block::Blocks;
 use super::driver::{Control, Driver, Source, lock};
 use super::guard::{self, Written};
 use super::input::{Inputs, OwnFiles};
@@ -15,6 +16,7 @@ use super::{
     spec,
 };
 use crate::PipelineFile;
+use crate::stages::is_station;
 
 /// One run of a pipeline file over its inputs.
 ///
@@ -154,12 +156,12 @@ impl Job {
 
     fn refuse_remote_stages(&self) -> Result<(), RunError> {
         let stages = self.file.pipeline().stage_counts().into_iter();
-        let ids = Vec::from_iter(stages.filter(|it| it.kind == "remote").map(|it| it.id));
+        let ids = Vec::from_iter(stages.filter(|it| is_station(&it.kind)).map(|it| it.id));
         match ids.is_empty() {
             true => Ok(()),
             false => Err(RunError::Refused(format!(
-                "{}: `run` has no workers for `remote` stages, so nothing was read; replace `{}` \
-                 with local stages",
+                "{}: `run` has no workers for `remote` and `pool` stages, so nothing was read; use \
+                 `weirline serve`, or replace `{}` with local stages",
                 self.path.display(),
                 ids.join("`, `")
             ))),
@@ -218,11 +220,13 @@ impl Job {
             services.iter().for_each(|services| counts += services.counts());
             counts
         };
+        let with_lineage = lineage.is_some();
         let files =
             Files { outputs, lineage, rejects: Arc::clone(&rejects), services: services.clone() };
         let files = Tracked(files, state.clone());
-        let driver =
-            Driver::new(Arc::clone(&self.file), services.clone(), source, files, &self.control);
+        let blocks =
+            Blocks { file: Arc::clone(&self.file), services: services.clone(), with_lineage };
+        let driver = Driver::new(blocks, source, files, &self.control);
         let ending = driver.run(&self.control, |settled| {
             let counts = with_late(settled.counts);
             progress(Progress { counts, bytes: settled.input_bytes, total_bytes });

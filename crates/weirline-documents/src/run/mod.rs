@@ -26,10 +26,13 @@ mod table;
 
 pub use documents::{Documents, Read};
 pub use driver::Stopper;
+pub(crate) use driver::{Control, Destination, Driver, Settled, Source, Work, lock};
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
 pub(crate) use output::Appender;
 pub use records::{Rejects, WholeRecord};
+pub(crate) use output::{send_all, start_couriers};
+pub(crate) use routes::{Routed, Routes};
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };

@@ -2,17 +2,20 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::fates::{Fates, Origin};
 use super::ledger::{Ending, Entry};
 use super::{Counts, OutputSpec};
 use crate::delivery::{Change, Item, Service};
 use crate::pipeline::IdFields;
-use crate::{Action, Editor, Fate, FieldPath, PipelineFile, Processed, Query, Value, View};
+use crate::{Action, Editor, Edits, Fate, FieldPath, PipelineFile, Processed, Query, Value, View};
 
-pub(super) struct Routes {
+pub(crate) struct Routes {
     files: Vec<Option<Arc<Query>>>,
     services: Vec<Route>,
     ids: IdFields,
+    sequence_field: Option<FieldPath>,
 }
 
 struct Route {
@@ -23,19 +26,30 @@ struct Route {
 
 /// A block's documents, by output.
 #[derive(Default)]
-pub(super) struct Routed {
+pub(crate) struct Routed {
     /// JSON Lines for each file.
     pub files: Vec<Vec<u8>>,
-    /// For each service. A ticket is a position in `entries`.
+    /// For each service.
     pub services: Vec<Vec<Change>>,
-    pub entries: Vec<Entry>,
+}
+
+/// What [`Routes::route`] did with one source document.
+pub(crate) struct Sent {
+    /// The id under which services get it or its children.
+    pub id: Option<String>,
+    /// How many of its documents passed the stages, and how many of those go anywhere.
+    pub kept: u64,
+    pub taken: u64,
+    /// How many services will answer.
+    pub awaited: usize,
 }
 
 /// What one source document has for the outputs.
 struct Parcel {
     id: Option<String>,
+    sequence: Option<i64>,
     items: Vec<Vec<Item>>,
-    /// How many of its documents go anywhere.
+    kept: u64,
     taken: u64,
 }
 
@@ -50,87 +64,121 @@ impl Routes {
         let services =
             outputs.iter().filter_map(|it| Some(route(it.service.as_ref()?, it.when.clone())));
         let ids = file.pipeline().ids().clone();
-        Self { files: files.collect(), services: services.collect(), ids }
+        Self { files: files.collect(), services: services.collect(), ids, sequence_field: None }
+    }
+
+    /// Under a server, tells the outputs what a line cannot: a sequence number, and a delete.
+    pub fn stamping(self, sequence_field: Option<String>) -> Self {
+        Self { sequence_field: sequence_field.map(|key| FieldPath::key(&key)), ..self }
     }
 
     /// In place of [`Fates::note`]. `parent` is the id of a document that was split.
-    pub fn note(
+    pub(super) fn note(
         &self,
         fates: &mut Fates,
         origin: Origin<'_>,
         fate: Result<Fate, String>,
         parent: Option<String>,
     ) {
-        let routed = &mut fates.routed;
-        routed.files.resize_with(self.files.len(), Vec::new);
-        routed.services.resize_with(self.services.len(), Vec::new);
+        self.make_room(&mut fates.routed);
         let is_rejected = |fate: &Fate| matches!(fate, Fate::Rejected { .. });
-        let (family, is_split) = match &fate {
-            Ok(kept @ Fate::Kept(_)) => (std::slice::from_ref(kept), false),
-            Ok(Fate::Split(children)) if !children.iter().any(is_rejected) => (&children[..], true),
+        let (passed, children) = match &fate {
+            Ok(kept @ Fate::Kept(_)) => (kept, None),
+            Ok(split @ Fate::Split(all)) if !all.iter().any(is_rejected) => {
+                (split, Some(all.len() as u64))
+            }
             other => {
                 let is_discarded = matches!(other, Ok(Fate::Discarded { .. }));
                 let ending = if is_discarded { Ending::Discarded } else { Ending::Rejected };
                 fates.note(&origin, fate);
-                return fates.routed.entries.push(Entry::counted(origin, ending));
+                return fates.entries.push(Entry::counted(origin, ending));
             }
         };
-        let children = if is_split { family.len() as u64 } else { 0 };
-        let lengths = Vec::from_iter(routed.files.iter().map(Vec::len));
+        let sending = (fates.entries.len() as u64, origin.original.len(), None);
+        let entry = match self.route(passed, parent, sending, &mut fates.routed) {
+            Ok(Sent { id, taken, awaited, .. }) => {
+                let counts = Counts {
+                    delivered: u64::from(taken > 0),
+                    discarded: u64::from(taken == 0),
+                    children_delivered: children.map_or(0, |_| taken),
+                    children_discarded: children.map_or(0, |all| all - taken),
+                    ..Counts::default()
+                };
+                Entry::awaiting(origin, id, counts, awaited)
+            }
+            Err(cause) => {
+                fates.counts.children_rejected += children.unwrap_or(0);
+                fates.note(&origin, Err(cause));
+                Entry::counted(origin, Ending::Rejected)
+            }
+        };
+        fates.entries.push(entry);
+    }
+
+    /// Adds a document that passed its stages, or its children, to what each output gets. It comes
+    /// with its ticket, the bytes that its sender holds, and under a server its sequence number.
+    pub fn route(
+        &self,
+        fate: &Fate,
+        parent: Option<String>,
+        (ticket, held_bytes, sequence): (u64, usize, Option<i64>),
+        routed: &mut Routed,
+    ) -> Result<Sent, String> {
+        self.make_room(routed);
+        let (family, is_split) = match fate {
+            Fate::Split(children) => (&children[..], true),
+            own => (std::slice::from_ref(own), false),
+        };
+        let lengths = SmallVec::<[usize; 4]>::from_iter(routed.files.iter().map(Vec::len));
         let items = vec![Vec::new(); self.services.len()];
-        let mut parcel = Parcel { id: parent, items, taken: 0 };
+        let mut parcel = Parcel { id: parent, sequence, items, kept: 0, taken: 0 };
         let packed = family.iter().try_for_each(|fate| match fate {
             Fate::Kept(processed) => self.pack(processed, is_split, &mut parcel, &mut routed.files),
             _ => Ok(()),
         });
         if let Err(cause) = packed {
             routed.files.iter_mut().zip(lengths).for_each(|(file, length)| file.truncate(length));
-            fates.counts.children_rejected += children;
-            fates.note(&origin, Err(cause));
-            return fates.routed.entries.push(Entry::counted(origin, Ending::Rejected));
+            return Err(cause);
         }
 
-        let (ticket, mut awaited) = (routed.entries.len() as u64, 0);
+        let mut awaited = 0;
         for ((route, changes), items) in
             self.services.iter().zip(&mut routed.services).zip(parcel.items)
         {
             // A document that is not split, and not for this output, leaves the output alone.
             if (route.sweeps && is_split) || !items.is_empty() {
-                let (id, held_bytes) =
-                    (parcel.id.clone().unwrap_or_default(), origin.original.len());
+                let id = parcel.id.clone().unwrap_or_default();
                 changes.push(Change { ticket, id, items, sweeps: route.sweeps, held_bytes });
                 awaited += 1;
             }
         }
-        let taken = if is_split { parcel.taken } else { 0 };
-        let counts = Counts {
-            delivered: u64::from(parcel.taken > 0),
-            discarded: u64::from(parcel.taken == 0),
-            children_delivered: taken,
-            children_discarded: children - taken,
-            ..Counts::default()
-        };
-        routed.entries.push(Entry::awaiting(origin, parcel.id, counts, awaited));
+        Ok(Sent { id: parcel.id, kept: parcel.kept, taken: parcel.taken, awaited })
     }
 
-    /// Deletes, from each service that takes deletes, a document that no input has any more.
-    pub fn vanish(&self, id: String, routed: &mut Routed) {
+    /// Deletes, from each service that takes deletes, a document that no input has any more. Gives
+    /// how many those are.
+    pub(super) fn vanish(&self, id: &str, ticket: u64, routed: &mut Routed) -> usize {
         let mut line = Vec::new();
         let empty = crate::Document::parse(b"{}").expect("it is JSON").with_action(Action::Delete);
         let view = View::new(&empty, &[]);
-        write_edited(view, &mut line, |editor| drop(editor.set(&self.ids.id, Value::text(&id))));
-        routed.services.resize_with(self.services.len(), Vec::new);
-        let (ticket, mut awaited) = (routed.entries.len() as u64, 0);
+        write_edited(view, &mut line, |editor| drop(editor.set(&self.ids.id, Value::text(id))));
+        self.make_room(routed);
+        let mut awaited = 0;
         for (route, changes) in self.services.iter().zip(&mut routed.services) {
             if takes(route.when.as_deref(), &view) {
                 let items =
-                    vec![Item { id: id.clone(), action: Action::Delete, body: line.clone() }];
+                    vec![Item { id: id.into(), action: Action::Delete, body: line.clone() }];
                 let sweeps = route.sweeps;
-                changes.push(Change { ticket, id: id.clone(), items, sweeps, held_bytes: 0 });
+                changes.push(Change { ticket, id: id.into(), items, sweeps, held_bytes: 0 });
                 awaited += 1;
             }
         }
-        routed.entries.push(Entry::vanished(id, awaited));
+        awaited
+    }
+
+    fn make_room(&self, routed: &mut Routed) {
+        routed.files.resize_with(self.files.len(), Vec::new);
+        routed.services.resize_with(self.services.len(), Vec::new);
     }
 
     fn pack(
@@ -149,10 +197,20 @@ impl Routes {
                     view.over(changed.get_or_init(|| view.document().clone().with_action(action)))
                 }
             };
+            let stamped = std::cell::OnceCell::new();
+            let view = match self.stamps(&view, parcel.sequence)? {
+                Some(stamps) => view.under(stamped.get_or_init(|| stamps)),
+                None => view,
+            };
             let mut is_taken = false;
             for (_, file) in self.files.iter().zip(files).filter(|it| takes(it.0.as_deref(), &view))
             {
-                view.write(file);
+                match self.unsaid_delete(&view).filter(|_| parcel.sequence.is_some()) {
+                    Some(field) => {
+                        write_edited(view, file, |it| drop(it.set(&field, Value::text("delete"))))
+                    }
+                    None => view.write(file),
+                }
                 file.push(b'\n');
                 is_taken = true;
             }
@@ -168,9 +226,32 @@ impl Routes {
                     }
                 }
             }
-            parcel.taken += u64::from(is_taken);
+            if parcel.id.is_none() && parcel.sequence.is_some() {
+                parcel.id = self.ids.own_id(&view);
+            }
+            (parcel.kept, parcel.taken) = (parcel.kept + 1, parcel.taken + u64::from(is_taken));
             Ok(())
         })
+    }
+
+    fn stamps(&self, view: &View<'_>, sequence: Option<i64>) -> Result<Option<Edits>, String> {
+        let Some((field, sequence)) = self.sequence_field.as_ref().zip(sequence) else {
+            return Ok(None);
+        };
+        if view.has(field) {
+            return Err(format!(
+                "the document has a `{field}` of its own; name another field with `sequence_field`"
+            ));
+        }
+        let mut editor = Editor::new("output", *view);
+        drop(editor.set(field, Value::owned(itoa::Buffer::new().format(sequence))));
+        Ok(editor.finish())
+    }
+
+    /// The field that must say so, if a line of this delete would look like an add.
+    fn unsaid_delete(&self, view: &View<'_>) -> Option<FieldPath> {
+        (view.action() == Action::Delete && !self.ids.names_action(view))
+            .then(|| self.ids.action.clone().unwrap_or_else(|| FieldPath::key("_action")))
     }
 
     fn body(

@@ -29,6 +29,8 @@ use serde::Deserialize;
 
 use crate::{Editor, Outcome, Registry, Stage, StageError};
 
+pub(crate) use self::remote::is_station;
+
 pub(crate) fn register(registry: Registry) -> Registry {
     #[cfg(feature = "script")]
     let registry = registry.with::<script::Script>("script");
@@ -58,6 +60,7 @@ pub(crate) fn register(registry: Registry) -> Registry {
         .with::<Discard>("discard")
         .with::<hash::Hash>("hash")
         .with::<regex::Regex>("regex")
+        .with::<remote::Pool>("pool")
         .with::<remote::Remote>("remote")
         .with::<select::Remove>("remove")
         .with::<fields::Set>("set")

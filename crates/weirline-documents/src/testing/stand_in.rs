@@ -14,7 +14,7 @@ use crate::registry::{AnyAsyncStage, Run};
 use crate::{Editor, Lasting, Outcome, StageError};
 
 /// The kinds of stage that would reach another machine.
-const OUTSIDE: [&str; 2] = ["fetch", "remote"];
+const OUTSIDE: [&str; 3] = ["fetch", "pool", "remote"];
 
 type Ended = Result<Outcome, StageError>;
 

@@ -70,6 +70,8 @@ pub enum Ending {
     Rejected,
     /// Children took its place.
     Split,
+    /// Under a server, it waits for a worker.
+    Waiting,
 }
 
 /// What one stage did.
@@ -186,22 +188,37 @@ impl Trace {
         let (place, mut line, mut input) = ((&*read.file, read.line), String::new(), None);
         match read.document {
             Ok(mut document) => {
-                let shown = redacted(document.as_str().trim(), pipeline.stage_secrets());
-                input = Document::parse(shown.as_bytes()).ok();
+                input = Some(document.as_str().to_owned());
                 let journal = pipeline.observe(&mut document);
                 let fate = pipeline.process(document);
                 Journal::write_line(Some(&journal), place, Ok(&fate), &mut line);
             }
             Err(cause) => Journal::write_line(None, place, Err(&cause), &mut line),
         }
+        Self::from_line(&line, input.as_deref(), pipeline)
+    }
+
+    /// Reads a line of lineage. `input` is the document as it was read, unless the record is none.
+    pub(crate) fn from_line(
+        line: &str,
+        input: Option<&str>,
+        pipeline: &DocumentPipeline,
+    ) -> Result<Self, String> {
+        let shown = input.map(|input| redacted(input.trim(), pipeline.stage_secrets()));
+        let input = shown.and_then(|shown| Document::parse(shown.as_bytes()).ok());
         let unreadable = |error| format!("cannot trace this document: {error}");
-        let mut trace: Self = serde_json::from_str(&line).map_err(unreadable)?;
-        trace.journey = serde_json::from_str(&line).map_err(unreadable)?;
+        let mut trace: Self = serde_json::from_str(line).map_err(unreadable)?;
+        trace.journey = serde_json::from_str(line).map_err(unreadable)?;
         if let Some(input) = input {
             replay::fill_in(&mut trace.journey, &input, &[], pipeline);
             trace.input = Some(Value::owned(input.as_str()));
         }
         Ok(trace)
+    }
+
+    /// The document's id after its last stage.
+    pub(crate) fn last_id(&self) -> Option<String> {
+        Some(self.journey.last_id.as_ref()?.as_text()?.into_owned()).filter(|id| !id.is_empty())
     }
 
     /// If `id` is that of a child, leaves out the children that do not lead to it.
@@ -253,18 +270,13 @@ fn id<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Value<'static>>, D::E
     Ok(exact(from)?.filter(|id| !id.is_null()))
 }
 
-/// A document may have the empty key, which no one can type as a path.
-fn parse_path(text: String) -> FieldPath {
-    text.parse().unwrap_or_else(|_| FieldPath::key(&text))
-}
-
 fn path<'de, D: Deserializer<'de>>(from: D) -> Result<FieldPath, D::Error> {
-    String::deserialize(from).map(parse_path)
+    String::deserialize(from).map(|text| FieldPath::from_display(&text))
 }
 
 fn paths<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<FieldPath>, D::Error> {
     let each_once = indexmap::IndexSet::<String>::deserialize(from)?;
-    Ok(each_once.into_iter().map(parse_path).collect())
+    Ok(each_once.iter().map(|text| FieldPath::from_display(text)).collect())
 }
 
 fn some_paths<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Vec<FieldPath>>, D::Error> {

@@ -11,10 +11,10 @@ pub(super) fn fill_in(
     pipeline: &DocumentPipeline,
 ) {
     let mut own: Vec<Edits> = Vec::new();
-    // Steps are in the order of the stages.
-    let mut kinds = pipeline.stage_kinds();
     for step in &mut journey.stages {
-        step.kind = kinds.find(|(id, _)| *id == step.stage).unwrap_or_default().1.to_owned();
+        // The workers of a pool are no stages of the file.
+        let stage = pipeline.stage_kinds().find(|(id, _)| *id == step.stage);
+        step.kind = stage.map_or("worker", |(_, kind)| kind).to_owned();
         let layers = Vec::from_iter(inherited.iter().copied().chain(&own));
         let mut editor = Editor::new(&step.stage, View::new(input, &layers));
         for edit in &mut step.edits {
@@ -32,7 +32,7 @@ pub(super) fn fill_in(
     let layers = Vec::from_iter(inherited.iter().copied().chain(&own));
     let view = View::new(input, &layers);
     journey.last_id = view.get(&pipeline.ids().id).map(Value::into_owned);
-    if journey.fate == Ending::Kept {
+    if matches!(journey.fate, Ending::Kept | Ending::Waiting) {
         let mut line = Vec::new();
         view.write(&mut line);
         journey.output = Some(Value::owned(String::from_utf8_lossy(&line)));

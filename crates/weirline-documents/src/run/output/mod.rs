@@ -17,6 +17,7 @@ use std::sync::{Arc, Mutex};
 pub(crate) use append::Appender;
 pub(super) use rejects::RejectsFile;
 pub(super) use services::Services;
+pub(crate) use services::{send_all, start_couriers};
 pub(super) use target::{Replacement, Target};
 pub(super) use writer::Output;
 
@@ -67,11 +68,9 @@ impl Destination for Files {
             let lines = routed.files.get(at).unwrap_or(&fates.kept);
             output.write(lines).map_err(|error| failure(error, &output.name, is_alone))?;
         }
-        self.services.as_ref().map_or(Ok(()), |services| services.send(routed))
-    }
-
-    fn wants_lineage(&self) -> bool {
-        self.lineage.is_some()
+        self.services
+            .as_ref()
+            .map_or(Ok(()), |services| services.send(routed, std::mem::take(&mut fates.entries)))
     }
 
     fn finish(&mut self) -> Result<(), RunError> {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::PipelineFile;
-use crate::delivery::{Change, Courier};
-use crate::run::ledger::{Desk, Ledger};
+use crate::delivery::{Change, Courier, Receipts};
+use crate::run::ledger::{Desk, Entry, Ledger};
 use crate::run::routes::{Routed, Routes};
 use crate::run::{Counts, OutputSpec, RunError};
 
@@ -20,37 +20,13 @@ impl Services {
         outputs: &[OutputSpec],
         ledger: Ledger,
     ) -> Result<Self, RunError> {
-        let indexes =
-            outputs.iter().filter_map(|it| it.service.as_ref()).filter(|it| it.is_index());
-        let mut names = std::collections::HashSet::new();
-        if file.pipeline().fans_out()
-            && let Some(twice) = indexes.map(|it| it.name()).find(|it| !names.insert(it.clone()))
-        {
-            return Err(RunError::Refused(format!(
-                "two outputs write to the {twice}, and each would take the other's children for \
-                 stale; make them one, with `any` in its `when`"
-            )));
-        }
         let ledger = Arc::new(ledger);
-        let couriers = outputs.iter().filter_map(|it| it.service.as_ref()).map(|service| {
-            let name = file.redact(&service.name());
-            let desk = Desk(name.clone(), Arc::clone(&ledger));
-            (service.output(file.pipeline().ids()))
-                .and_then(|output| Courier::start(name.clone(), output, service.batching(), desk))
-                .map_err(|why| RunError::Undeliverable(format!("cannot deliver to {name}: {why}")))
-        });
-        let couriers = couriers.collect::<Result<_, _>>()?;
+        let couriers = start_couriers(file, outputs, |name| Desk(name, Arc::clone(&ledger)))?;
         Ok(Self { routes: Routes::new(file, outputs), couriers, ledger })
     }
 
-    /// Waits while a service is behind. One that has failed has ended the run with its own error,
-    /// and only the first counts.
-    pub fn send(&self, routed: Routed) -> Result<(), RunError> {
-        let first = self.ledger.enter(routed.entries);
-        self.couriers.iter().zip(routed.services).try_for_each(|(courier, changes)| {
-            let numbered = |change: Change| Change { ticket: first + change.ticket, ..change };
-            courier.send(changes.into_iter().map(numbered)).map_err(|_| RunError::Stopped)
-        })
+    pub fn send(&self, routed: Routed, entries: Vec<Entry>) -> Result<(), RunError> {
+        send_all(&self.couriers, self.ledger.enter(entries), routed.services)
     }
 
     pub fn finish(&self) -> Result<(), RunError> {
@@ -58,8 +34,11 @@ impl Services {
         self.couriers.iter().try_for_each(Courier::drain).map_err(|_| RunError::Stopped)?;
         for ids in self.ledger.vanished()?.chunks(1000) {
             let mut routed = Routed::default();
-            ids.iter().for_each(|id| self.routes.vanish(id.clone(), &mut routed));
-            self.send(routed)?;
+            let vanish = |(ticket, id): (u64, &String)| {
+                Entry::vanished(id.clone(), self.routes.vanish(id, ticket, &mut routed))
+            };
+            let entries = (0..).zip(ids).map(vanish).collect();
+            self.send(routed, entries)?;
         }
         self.couriers.iter().try_for_each(Courier::close).map_err(|_| RunError::Stopped)
     }
@@ -76,4 +55,45 @@ impl Services {
     pub fn counts(&self) -> Counts {
         Counts { retries: self.couriers.iter().map(Courier::retries).sum(), ..self.ledger.counts() }
     }
+}
+
+/// A courier for each service among `outputs`. `desk` gets its name, and takes its receipts.
+pub(crate) fn start_couriers<R: Receipts>(
+    file: &PipelineFile,
+    outputs: &[OutputSpec],
+    desk: impl Fn(String) -> R,
+) -> Result<Vec<Courier>, RunError> {
+    let services = || outputs.iter().filter_map(|it| it.service.as_ref());
+    let mut indexes = services().filter(|it| it.is_index()).map(|it| it.name());
+    let mut names = std::collections::HashSet::new();
+    if file.pipeline().fans_out()
+        && let Some(twice) = indexes.find(|it| !names.insert(it.clone()))
+    {
+        return Err(RunError::Refused(format!(
+            "two outputs write to the {twice}, and each would take the other's children for \
+             stale; make them one, with `any` in its `when`"
+        )));
+    }
+    let couriers = services().map(|service| {
+        let name = file.redact(&service.name());
+        (service.output(file.pipeline().ids()))
+            .and_then(|output| {
+                Courier::start(name.clone(), output, service.batching(), desk(name.clone()))
+            })
+            .map_err(|why| RunError::Undeliverable(format!("cannot deliver to {name}: {why}")))
+    });
+    couriers.collect()
+}
+
+/// Gives each courier its changes, whose tickets count from `first`. It waits while a service is
+/// behind. One that has failed has ended the run with its own error, and only the first counts.
+pub(crate) fn send_all(
+    couriers: &[Courier],
+    first: u64,
+    changes: Vec<Vec<Change>>,
+) -> Result<(), RunError> {
+    couriers.iter().zip(changes).try_for_each(|(courier, changes)| {
+        let numbered = |change: Change| Change { ticket: first + change.ticket, ..change };
+        courier.send(changes.into_iter().map(numbered)).map_err(|_| RunError::Stopped)
+    })
 }

@@ -86,7 +86,11 @@ impl OutputSpec {
         self.file().is_none()
     }
 
-    pub(in crate::run) fn standard() -> Self {
+    pub(crate) fn is_file(&self) -> bool {
+        self.service.is_none()
+    }
+
+    pub(crate) fn standard() -> Self {
         Self::new(STANDARD_STREAM.into(), OutputFormat::Jsonl)
     }
 
@@ -104,7 +108,7 @@ impl OutputSpec {
         Some(self.delimiter.map_or(usual, |it| it.0))
     }
 
-    pub(in crate::run) fn name(&self) -> String {
+    pub(crate) fn name(&self) -> String {
         self.file().map_or_else(|| "standard output".into(), |path| path.display().to_string())
     }
 }

@@ -191,10 +191,6 @@ impl Source for Changed {
 pub(super) struct Tracked(pub Files, pub Option<State>);
 
 impl Destination for Tracked {
-    fn wants_lineage(&self) -> bool {
-        self.0.wants_lineage()
-    }
-
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError> {
         self.1.iter().try_for_each(|state| state.sending(&fates.routed))?;
         self.0.settle(fates)
