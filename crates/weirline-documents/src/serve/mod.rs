@@ -67,6 +67,11 @@ impl Served {
         &self.warnings
     }
 
+    /// Whether it sends documents to the same places as `other`.
+    pub fn has_outputs_of(&self, other: &Self) -> bool {
+        self.outputs.iter().map(OutputSpec::place).eq(other.outputs.iter().map(OutputSpec::place))
+    }
+
     /// Checks a line that is sent with this action, and gives its id if it has one.
     ///
     /// # Errors

@@ -86,6 +86,10 @@ impl OutputSpec {
         self.file().is_none()
     }
 
+    pub(crate) fn place(&self) -> String {
+        self.service.as_ref().map_or_else(|| self.name(), |service| service.name())
+    }
+
     pub(crate) fn is_file(&self) -> bool {
         self.service.is_none()
     }

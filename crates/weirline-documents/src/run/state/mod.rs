@@ -106,8 +106,8 @@ impl State {
         book.journal.close().map(|()| StateCounts { skipped: book.skipped, deleted })
     }
 
-    fn sending(&self, routed: &Routed) -> Result<(), RunError> {
-        let mut ids = vec![Ids::new(); routed.entries.len()];
+    fn sending(&self, routed: &Routed, records: usize) -> Result<(), RunError> {
+        let mut ids = vec![Ids::new(); records];
         for (service, changes) in self.services.iter().zip(&routed.services) {
             for Change { ticket, id, items, .. } in changes {
                 for item in items.iter().filter(|item| item.action != Action::Delete) {
@@ -128,19 +128,19 @@ impl State {
     /// and, from an index, what it once took and its `when` would not let a bare delete reach.
     fn withdraw(&self, services: &Services) -> Result<(), RunError> {
         let (everywhere, mut stale) = lock(&self.book).stale();
-        let mut routed = Routed::default();
+        let (mut routed, mut entries) = (Routed::default(), Vec::new());
         routed.services.resize_with(self.services.len(), Vec::new);
         for (at, Service { key, is_index }) in self.services.iter().enumerate() {
             for id in stale.remove(key).unwrap_or_default() {
                 let mut offered = Routed::default();
-                services.routes.vanish(id.clone(), &mut offered);
+                services.routes.vanish(&id, 0, &mut offered);
                 let is_needed = match offered.services[at].is_empty() {
                     true => *is_index,
                     false => !everywhere.contains(&id),
                 };
                 if is_needed {
-                    let ticket = routed.entries.len() as u64;
-                    routed.entries.push(Entry::vanished(id.clone(), 1));
+                    let ticket = entries.len() as u64;
+                    entries.push(Entry::vanished(id.clone(), 1));
                     let items =
                         vec![Item { id: id.clone(), action: Action::Delete, body: Vec::new() }];
                     routed.services[at].push(Change {
@@ -153,10 +153,10 @@ impl State {
                 }
             }
         }
-        if routed.entries.is_empty() {
+        if entries.is_empty() {
             return Ok(());
         }
-        services.send(routed).and_then(|()| services.finish())
+        services.send(routed, entries).and_then(|()| services.finish())
     }
 }
 
@@ -192,7 +192,7 @@ pub(super) struct Tracked(pub Files, pub Option<State>);
 
 impl Destination for Tracked {
     fn settle(&mut self, fates: &mut Fates) -> Result<(), RunError> {
-        self.1.iter().try_for_each(|state| state.sending(&fates.routed))?;
+        self.1.iter().try_for_each(|state| state.sending(&fates.routed, fates.entries.len()))?;
         self.0.settle(fates)
     }
 

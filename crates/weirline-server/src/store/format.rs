@@ -1,0 +1,36 @@
+//! The store's format, and the steps that lead to it.
+
+use super::sql::{Access, Sql, with};
+use super::{Result, StoreError};
+
+/// The step at position N takes a store of format N to the next. A released step never changes.
+const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+
+/// `next` is the counter that all sequence numbers, tasks and offers come from.
+const ROOT: &str = "
+    CREATE TABLE IF NOT EXISTS store (format INTEGER NOT NULL, next INTEGER NOT NULL);
+    INSERT INTO store SELECT 0, 1 WHERE NOT EXISTS (SELECT 1 FROM store);";
+
+/// Brings the store to this build's format, in one transaction.
+pub(super) fn migrate(sql: &mut dyn Sql) -> Result<()> {
+    sql.begin(Access::Durable)?;
+    let migrated = apply(sql, &MIGRATIONS).and_then(|()| sql.commit(&[]));
+    migrated.inspect_err(|_| sql.roll_back())
+}
+
+fn apply(sql: &mut dyn Sql, migrations: &[&str]) -> Result<()> {
+    sql.define(ROOT)?;
+    let found = sql.row("SELECT format FROM store", with![])?.map_or(0, |mut row| row.size());
+    let Some(missing) = migrations.get(found..) else {
+        return Err(StoreError(format!(
+            "the store has format {found}, and this build of Weirline knows only up to {}; run a \
+             newer one, or choose another store with --data",
+            migrations.len()
+        )));
+    };
+    for (format, script) in (found + 1..).zip(missing) {
+        sql.define(script)?;
+        sql.run("UPDATE store SET format = $1", with![format])?;
+    }
+    Ok(())
+}

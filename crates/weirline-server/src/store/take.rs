@@ -1,0 +1,209 @@
+//! Gives a runner its next work.
+
+use hashbrown::HashSet;
+use weirline_documents::serve::{End, Load, Passage, Record};
+
+use super::entries::{Entry, START, ready_queue};
+use super::sql::{Access, with};
+use super::task::Notes;
+use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
+
+/// A load stays in a core's cache, and a crash repeats little.
+const MOST_BYTES: usize = 512 << 10;
+/// So many batches may be passed over, as they share an id with one that is under way.
+const MOST_PASSED_OVER: usize = 32;
+/// One crash is more likely a kill than a document's fault, and running alone is slow.
+const SUSPECT_AFTER: u32 = 2;
+
+/// A runner of one version of a pipeline.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Taker {
+    pub pipeline: i64,
+    pub version: u32,
+    pub runner: i64,
+    /// The most documents in a load, unless one batch has more.
+    pub most: usize,
+    /// Then every document stops at one, where it is held behind any earlier version of its id.
+    pub has_stations: bool,
+}
+
+/// Which of the store's work a load is.
+pub(crate) enum Taken {
+    /// Each with its number of documents and its bytes.
+    Batches(Vec<(i64, usize, usize)>),
+    /// For each passage, its entry.
+    Entries(Vec<Claimed>),
+}
+
+pub(crate) struct Claimed {
+    pub(super) key: i64,
+    pub(super) first_task: i64,
+    pub(super) tasks: usize,
+    pub(super) has_started: bool,
+}
+
+struct Chosen {
+    /// Batches, or the sequence numbers of entries.
+    numbers: Vec<i64>,
+    is_entries: bool,
+    /// The keys of those batches that entries have.
+    busy: HashSet<i64>,
+    attempts: u32,
+    is_last: bool,
+}
+
+impl Store {
+    /// What has been started goes first.
+    pub async fn take(&self, taker: Taker) -> Result<Option<Load<Taken>>> {
+        let chosen = self.transact(Access::Write, move |tx| tx.choose(taker)).await?;
+        let Some(Chosen { numbers, is_entries, busy, attempts, is_last }) = chosen else {
+            return Ok(None);
+        };
+        // What is taken does not change, so the writer need not wait while it is read.
+        self.transact(Access::Read, move |tx| {
+            let (tag, passages) = match is_entries {
+                true => tx.read_entries(&numbers)?,
+                false => tx.read_batches(&numbers, &busy)?,
+            };
+            let is_suspect = attempts >= SUSPECT_AFTER;
+            Ok(Some(Load { tag, passages, is_suspect, is_last, taken_at: tx.now }))
+        })
+        .await
+    }
+}
+
+impl Transaction<'_> {
+    fn choose(&mut self, taker: Taker) -> Result<Option<Chosen>> {
+        if !self.has_runner(taker.runner)? {
+            return Err(StoreError("this server stalled, and its work has gone to another".into()));
+        }
+        let (newest, is_paused) = self.setup(taker.pipeline)?;
+        if is_paused {
+            return Ok(None);
+        }
+        match self.choose_entries(taker, &ready_queue(taker.version))? {
+            None if newest == taker.version => match self.choose_entries(taker, START)? {
+                None => self.choose_batches(taker),
+                started => Ok(started),
+            },
+            ready => Ok(ready),
+        }
+    }
+
+    fn choose_entries(&mut self, taker: Taker, queue: &str) -> Result<Option<Chosen>> {
+        let sql = "SELECT task, sequence, attempts, length(notes) * tasks FROM tasks
+                   WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3
+                   FOR UPDATE SKIP LOCKED";
+        let rows = self.sql.rows(sql, with![taker.pipeline, queue, taker.most])?.into_iter();
+        let mut tasks = Vec::from_iter(rows.map(|mut it| (it.number(), it.number(), it.small(), it.size())));
+        let offered = tasks.len();
+        tasks.truncate(fitting(tasks.iter().map(|it| it.3), MOST_BYTES));
+        self.sql.run_each(
+            "UPDATE tasks SET offer = NULL, runner = $2, attempts = attempts + 1 WHERE task = $1",
+            tasks.iter().map(|it| with![it.0, taker.runner]),
+        )?;
+        let mut numbers = Vec::from_iter(tasks.iter().map(|it| it.1));
+        numbers.sort_unstable();
+        let is_last = tasks.len() == offered && offered < taker.most;
+        let attempts = tasks.iter().map(|it| it.2).max();
+        Ok(attempts.map(|attempts| Chosen { numbers, is_entries: true, busy: HashSet::new(), attempts, is_last }))
+    }
+
+    fn choose_batches(&mut self, taker: Taker) -> Result<Option<Chosen>> {
+        const PAGE: usize = 8;
+        let sql = "SELECT batch, attempts, bytes, keys FROM batches
+                   WHERE pipeline = $1 AND runner IS NULL AND batch > $2 ORDER BY batch LIMIT $3
+                   FOR UPDATE SKIP LOCKED";
+        let (mut numbers, mut keys, mut attempts, mut bytes) = (Vec::new(), Vec::new(), 0, 0);
+        let (mut blocked, mut passed_over, mut after, mut page) = (None, 0, 0, PAGE);
+        let is_last = 'pages: loop {
+            let rows = self.sql.rows(sql, with![taker.pipeline, after, page])?;
+            let is_end = rows.len() < page;
+            for mut row in rows {
+                let (batch, tried, size, own) = (row.number(), row.small(), row.size(), row.bytes());
+                let own = Vec::from_iter(unpack_keys(&own));
+                if !keys.is_empty() && (keys.len() + own.len() > taker.most || bytes + size > MOST_BYTES) {
+                    break 'pages false;
+                }
+                let blocked = match &mut blocked {
+                    Some(known) => known,
+                    None => blocked.insert(self.taken_keys(taker.pipeline)?),
+                };
+                after = batch;
+                if own.iter().any(|key| blocked.contains(key)) {
+                    blocked.extend(own);
+                    passed_over += 1;
+                } else {
+                    numbers.push(batch);
+                    keys.extend(own);
+                    (attempts, bytes) = (attempts.max(tried), bytes + size);
+                }
+            }
+            if is_end || passed_over >= MOST_PASSED_OVER {
+                break true;
+            }
+            page *= 2;
+        };
+        if numbers.is_empty() {
+            return Ok(None);
+        }
+        self.sql.run_each(
+            "UPDATE batches SET runner = $2, attempts = attempts + 1 WHERE batch = $1",
+            numbers.iter().map(|&batch| with![batch, taker.runner]),
+        )?;
+        let busy = match taker.has_stations {
+            true => HashSet::new(),
+            false => self.keys_of_entries(taker.pipeline, keys)?,
+        };
+        Ok(Some(Chosen { numbers, is_entries: false, busy, attempts, is_last }))
+    }
+
+    /// The keys of the batches that runners have.
+    pub fn taken_keys(&mut self, pipeline: i64) -> Result<HashSet<i64>> {
+        let sql = "SELECT keys FROM batches WHERE runner > 0 AND runner < 9000000000000000000 AND pipeline + 0 = $1";
+        let mut keys = HashSet::new();
+        for mut row in self.sql.rows(sql, with![pipeline])? {
+            keys.extend(unpack_keys(&row.bytes()));
+        }
+        Ok(keys)
+    }
+
+    fn read_batches(&mut self, numbers: &[i64], busy: &HashSet<i64>) -> Result<(Taken, Vec<Passage>)> {
+        let sql = "SELECT records FROM contents WHERE batch = $1";
+        let (mut batches, mut passages) = (Vec::new(), Vec::new());
+        for (at, mut row) in self.sql.rows_each(sql, numbers.iter().map(|&batch| with![batch]))? {
+            let bytes = row.bytes();
+            let records: Vec<Record> = super::sql::decode(&bytes)?;
+            batches.push((numbers[at], records.len(), bytes.len()));
+            passages.extend((numbers[at]..).zip(records).map(|(sequence, record)| Passage {
+                is_left_out: !busy.is_empty() && busy.contains(&super::key(&record.id)),
+                ..Passage::new(sequence, record, None)
+            }));
+        }
+        Ok((Taken::Batches(batches), passages))
+    }
+
+    fn read_entries(&mut self, sequences: &[i64]) -> Result<(Taken, Vec<Passage>)> {
+        let sql = "SELECT key, first_task, tasks, is_superseded, entry FROM entries WHERE sequence = $1";
+        let (mut claimed, mut passages) = (Vec::new(), Vec::new());
+        for (at, mut row) in self.sql.rows_each(sql, sequences.iter().map(|&it| with![it]))? {
+            let (key, first_task, tasks, is_superseded) = (row.number(), row.number(), row.size(), row.flag());
+            let Entry { record, later_id, checkpoint } = row.decoded()?;
+            claimed.push(Claimed { key, first_task, tasks, has_started: checkpoint.is_some() });
+            let resumes = checkpoint.map(|checkpoint| (checkpoint, Vec::new()));
+            let mut passage = Passage { later_id, ..Passage::new(sequences[at], record, resumes) };
+            if is_superseded {
+                (passage.is_left_out, passage.end) = (true, End::Discarded);
+            }
+            passages.push(passage);
+        }
+        let sql = "SELECT notes FROM tasks WHERE task >= $1 AND task < $2 ORDER BY task";
+        let ranges = claimed.iter().map(|it| with![it.first_task, it.first_task + it.tasks as i64]);
+        for (at, mut row) in self.sql.rows_each(sql, ranges)? {
+            if let (Some((_, parts)), Some(notes)) = (&mut passages[at].resumes, row.decoded::<Option<Notes>>()?) {
+                parts.push(notes.part);
+            }
+        }
+        Ok((Taken::Entries(claimed), passages))
+    }
+}
