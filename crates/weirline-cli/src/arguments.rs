@@ -81,6 +81,8 @@ pub(crate) enum Command {
     Init(Box<InitArguments>),
     /// Print a pipeline file for the stage configurations of Findwise Hydra
     ImportHydra(crate::import::ImportArguments),
+    /// Serve pipelines durably, to senders and remote workers
+    Serve(Box<crate::serve::ServeArguments>),
     #[command(flatten)]
     Remote(Box<crate::remote::Command>),
 }

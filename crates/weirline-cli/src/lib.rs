@@ -19,6 +19,7 @@ mod reference;
 mod remote;
 mod report;
 mod run;
+mod serve;
 mod signals;
 mod summary;
 mod test;
@@ -71,6 +72,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         }
         Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
+        Command::Serve(arguments) => serve::serve(*arguments, registry),
         Command::Trace(arguments) => trace::trace(*arguments, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),

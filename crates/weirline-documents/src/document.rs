@@ -69,6 +69,10 @@ impl Document {
         &self.text
     }
 
+    pub(crate) fn into_text(self) -> String {
+        self.text.into()
+    }
+
     /// What an output is to do with it: `Add`, unless it was given another action.
     pub fn action(&self) -> Action {
         self.action

@@ -145,7 +145,7 @@ impl Query {
     }
 
     /// Whether it tests the action anywhere.
-    pub(crate) fn names_action(&self) -> bool {
+    pub fn names_action(&self) -> bool {
         self.tests().iter().any(|test| matches!(test, Test::Action(_)))
     }
 

@@ -40,7 +40,7 @@ fn run_example(binary: &Path, kind: &str) {
     let page = print(binary, &["stages", kind]);
     let (files, lines) = (blocks(&page, "yaml"), blocks(&page, "jsonl"));
     // Only a worker can give this one's output, so its example is a file that must load.
-    if kind == "remote" {
+    if matches!(kind, "remote" | "pool") {
         Folder::new(files[0]).run("check p.yaml").exits(0);
         return;
     }

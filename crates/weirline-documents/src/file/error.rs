@@ -113,6 +113,11 @@ impl LoadError {
         Self { origin: origin.to_owned(), message: mistake.message, source_line }
     }
 
+    /// What is wrong and what to try, without the place.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// The line and the column of the mistake, from 1, unless the file could not be read.
     pub fn place(&self) -> Option<(usize, usize)> {
         self.source_line.as_ref().map(|(place, _)| (place.line, place.column))

@@ -26,8 +26,6 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use serde::de::Error as _;
-
 pub use allowance::Allowance;
 pub(crate) use environment::Secrets;
 pub use error::LoadError;
@@ -35,8 +33,8 @@ pub(crate) use error::{Mistake, closest, unknown};
 pub use logins::{hide_logins, restore_logins};
 pub(crate) use node::Node;
 pub use parameters::{WrongParameter, read_parameters};
-pub use unchecked::UncheckedFile;
 pub(crate) use served::Loaded;
+pub use unchecked::UncheckedFile;
 pub(crate) use unconnected::Source;
 pub use warnings::Warning;
 pub(crate) use wrappers::Length;
@@ -65,10 +63,16 @@ impl PipelineFile {
     /// # Errors
     /// If it cannot be read, or at its first mistake.
     pub fn load(path: impl AsRef<Path>, registry: &Registry) -> Result<Self, LoadError> {
-        let origin = path.as_ref().display().to_string();
-        let text = read(path.as_ref())
-            .map_err(|message| LoadError::new(Mistake::custom(message), "", &origin))?;
+        let Source { text, origin } = Source::read(path.as_ref())?;
         Self::parse(&text, &origin, registry)
+    }
+
+    /// The text of the file at `path`.
+    ///
+    /// # Errors
+    /// If it cannot be read, or cannot be a pipeline file.
+    pub fn read_text(path: &Path) -> Result<String, LoadError> {
+        Source::read(path).map(|source| source.text)
     }
 
     /// Reads `text`. Errors name `origin` as its file, whose stem is also the default name.

@@ -5,9 +5,11 @@ use serde::de::DeserializeOwned;
 use super::error::Place;
 use super::node::{Content, Node};
 use super::{Mistake, Secrets};
-use crate::ParameterError;
 use crate::json::{items, members, scan_value, unquote};
 use crate::registry::prepared;
+use crate::{ParameterError, Query};
+
+const MAX_QUERY_BYTES: usize = 64 << 10;
 
 /// What Hydra keeps beside a stage's own parameters.
 const HYDRA_KEYS: [&str; 4] = ["stageClass", "query", "numberOfThreads", "processingTimeout"];
@@ -60,6 +62,29 @@ pub fn read_parameters<S: DeserializeOwned>(
         }
         let path = place.and_then(|place| paths.get(place.line)).cloned();
         return Err(WrongParameter { path: path.unwrap_or_else(whole), message });
+    }
+}
+
+impl Query {
+    /// Reads a query from JSON, just as from a pipeline file.
+    ///
+    /// # Errors
+    /// At its first mistake.
+    pub fn from_json(json: &str) -> Result<Self, WrongParameter> {
+        let wrong = |path: Option<&String>, message| WrongParameter {
+            path: path.map_or("query", |it| it).into(),
+            message,
+        };
+        if json.len() > MAX_QUERY_BYTES {
+            return Err(wrong(None, "a query may hold 64 KiB; make it shorter".into()));
+        }
+        let json = scan_value(json, crate::MAX_DEPTH - 64)
+            .map_err(|error| wrong(None, error.to_string()))?;
+        let mut paths = Vec::new();
+        let read = tree(json, "query".into(), &mut paths).read();
+        read.map_err(|Mistake { message, place }| {
+            wrong(place.and_then(|it| paths.get(it.line)), message)
+        })
     }
 }
 

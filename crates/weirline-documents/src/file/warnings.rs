@@ -15,6 +15,11 @@ use crate::{FieldPath, Query, Registry};
 pub struct Warning(LoadError);
 
 impl Warning {
+    /// What is wrong and what to try, without the place.
+    pub fn message(&self) -> &str {
+        self.0.message()
+    }
+
     /// Its line and column, from 1.
     pub fn place(&self) -> (usize, usize) {
         self.0.place().unwrap_or((1, 1))

@@ -30,8 +30,8 @@ pub(crate) use driver::{Control, Destination, Driver, Settled, Source, Work, loc
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
 pub(crate) use output::Appender;
-pub use records::{Rejects, WholeRecord};
 pub(crate) use output::{send_all, start_couriers};
+pub use records::{Rejects, WholeRecord};
 pub(crate) use routes::{Routed, Routes};
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,

@@ -72,18 +72,22 @@ impl Served {
         self.outputs.iter().map(OutputSpec::place).eq(other.outputs.iter().map(OutputSpec::place))
     }
 
-    /// Checks a line that is sent with this action, and gives its id if it has one.
+    /// Checks a line that is sent with this action, and gives its id, if it has one, and its text.
     ///
     /// # Errors
     /// If it is no document, or a delete that could never name what to delete.
-    pub fn identify(&self, line: &[u8], action: Action) -> Result<Option<String>, String> {
+    pub fn identify(
+        &self,
+        line: &[u8],
+        action: Action,
+    ) -> Result<(Option<String>, String), String> {
         let document = Document::parse(line).map_err(|error| error.to_string())?;
         let (pipeline, view) = (self.file.pipeline(), View::new(&document, &[]));
         let id = pipeline.ids().own_id(&view);
         if id.is_none() && action == Action::Delete && !pipeline.may_set_id() {
             return Err(pipeline.ids().delete_without_id());
         }
-        Ok(id)
+        Ok((id, document.into_text()))
     }
 
     /// What the stages did to a document, from the lineage of its [`Passage`].
@@ -118,8 +122,8 @@ impl Served {
     /// # Panics
     /// As [`DocumentPipeline::process`](crate::DocumentPipeline::process).
     pub fn trial(&self, line: &str) -> Result<Trace, String> {
-        let id = self.identify(line.as_bytes(), Action::Add)?;
-        let record = Record::new(id, || "trial".into(), Some(Action::Add), line.into(), 0);
+        let (id, body) = self.identify(line.as_bytes(), Action::Add)?;
+        let record = Record::new(id, || "trial".into(), Some(Action::Add), body, 0);
         let mut passage = [Passage::new(0, record, None)];
         let files = queue::TrialFiles::default();
         loop {

@@ -89,7 +89,10 @@ impl Change {
         self.reads().for_each(|field| drop(document.get(&field)));
         self.edits().try_for_each(|(field, value)| match value {
             Some(value) => document.set(&field, value),
-            None => Ok(document.remove(&field)),
+            None => {
+                document.remove(&field);
+                Ok(())
+            }
         })
     }
 }
@@ -132,7 +135,7 @@ impl Part {
                 );
             }
             let saved = Document::parse(&line).map_err(|why| format!("with these edits, {why}"))?;
-            self.body = saved.as_str().to_owned();
+            self.body = saved.into_text();
             edits.edits().iter().for_each(|edit| made.edit(edit.path(), edit.value()));
             add_once(&mut self.touched, worker);
         }

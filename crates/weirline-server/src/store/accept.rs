@@ -26,7 +26,12 @@ impl Batch {
 impl Store {
     /// Gives the sequence number of the first document once all are on disk, or `None` if
     /// `max_backlog` documents are pending already.
-    pub async fn accept(&self, pipeline: i64, batches: Vec<Batch>, max_backlog: u64) -> Result<Option<i64>> {
+    pub async fn accept(
+        &self,
+        pipeline: i64,
+        batches: Vec<Batch>,
+        max_backlog: u64,
+    ) -> Result<Option<i64>> {
         self.transact(Access::Durable, move |tx| {
             if tx.count(pipeline, "pending")?.unsigned_abs() >= max_backlog {
                 return Ok(None);
@@ -72,8 +77,11 @@ impl Transaction<'_> {
 
     pub fn remove_files(&mut self, sequences: impl IntoIterator<Item = i64>) -> Result<()> {
         let mut sequences = sequences.into_iter().peekable();
-        if sequences.peek().is_some() && self.sql.row("SELECT key FROM files LIMIT 1", with![])?.is_some() {
-            self.sql.run_each("DELETE FROM files WHERE sequence = $1", sequences.map(|it| with![it]))?;
+        if sequences.peek().is_some()
+            && self.sql.row("SELECT key FROM files LIMIT 1", with![])?.is_some()
+        {
+            self.sql
+                .run_each("DELETE FROM files WHERE sequence = $1", sequences.map(|it| with![it]))?;
         }
         Ok(())
     }

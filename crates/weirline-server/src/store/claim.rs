@@ -62,7 +62,12 @@ impl Store {
     ///
     /// Where not all tasks fit, `seen` is the offer up to which none does. A task that changes is
     /// offered anew, so those are never looked at again.
-    pub async fn claim(&self, terms: &Arc<Terms>, line: &Line, seen: &mut i64) -> Result<Vec<Task>> {
+    pub async fn claim(
+        &self,
+        terms: &Arc<Terms>,
+        line: &Line,
+        seen: &mut i64,
+    ) -> Result<Vec<Task>> {
         let (own, queue) = (Arc::clone(terms), line.queue());
         if *line != Line::Pool && terms.query.is_none() {
             return self.transact(Access::Write, move |tx| tx.lease_first(&own, &queue)).await;
@@ -72,7 +77,9 @@ impl Store {
             let (own, queue) = (Arc::clone(terms), queue.clone());
             // The first page is small, as a worker that keeps up finds its task at once.
             let page = (terms.most - matches.len() + searched).min(1024);
-            let page = self.transact(Access::Read, move |tx| tx.search_offers(&own, &queue, last, page)).await?;
+            let page = self
+                .transact(Access::Read, move |tx| tx.search_offers(&own, &queue, last, page))
+                .await?;
             let Some((end, _)) = page.last() else { break };
             (last, searched) = (end.offer, searched + page.len());
             matches.extend(page.into_iter().filter(|(_, fits)| *fits).map(|(offer, _)| offer));
@@ -86,7 +93,8 @@ impl Store {
         let wanted = Vec::from_iter(matches.iter().copied().take(terms.most));
         let tasks = self.transact(Access::Write, move |tx| tx.lease_these(&own, &wanted)).await?;
         let mut leased = tasks.iter().peekable();
-        let left = matches.iter().find(|it| leased.next_if(|task| task.number == it.task).is_none());
+        let left =
+            matches.iter().find(|it| leased.next_if(|task| task.number == it.task).is_none());
         *seen = left.map_or(last, |it| it.offer - 1);
         Ok(tasks)
     }
@@ -106,7 +114,13 @@ impl Store {
 
 impl Transaction<'_> {
     /// The next offers, each with whether it fits.
-    fn search_offers(&mut self, terms: &Terms, queue: &str, after: i64, page: usize) -> Result<Vec<(Offer, bool)>> {
+    fn search_offers(
+        &mut self,
+        terms: &Terms,
+        queue: &str,
+        after: i64,
+        page: usize,
+    ) -> Result<Vec<(Offer, bool)>> {
         let sql = "SELECT task, offer, has_lapsed, length(notes) FROM tasks
                    WHERE pipeline = $1 AND queue = $2 AND offer > $3 ORDER BY offer LIMIT $4";
         let rows = self.sql.rows(sql, with![terms.pipeline, queue, after, page])?;
@@ -114,11 +128,12 @@ impl Transaction<'_> {
         offers.truncate(fitting(offers.iter().map(|it| it.0.bytes), MOST_BYTES));
         let sql = "SELECT notes FROM tasks WHERE task = $1";
         for (at, mut row) in self.sql.rows_each(sql, offers.iter().map(|it| with![it.0.task]))? {
-            offers[at].1 = row.decoded::<Option<Notes>>()?.is_some_and(|Notes { part, done_by, .. }| {
-                !done_by.contains(&terms.worker)
-                    && (part.action.is_some() || !terms.needs_action)
-                    && terms.query.as_ref().is_none_or(|query| part.meets(query))
-            });
+            offers[at].1 =
+                row.decoded::<Option<Notes>>()?.is_some_and(|Notes { part, done_by, .. }| {
+                    !done_by.contains(&terms.worker)
+                        && (part.action.is_some() || !terms.needs_action)
+                        && terms.query.as_ref().is_none_or(|query| part.meets(query))
+                });
         }
         Ok(offers)
     }
@@ -133,7 +148,8 @@ impl Transaction<'_> {
 
     /// Those that have not been claimed or changed since they were found.
     fn lease_these(&mut self, terms: &Terms, found: &[Offer]) -> Result<Vec<Task>> {
-        let sql = "SELECT task FROM tasks WHERE task = $1 AND offer + 0 = $2 FOR UPDATE SKIP LOCKED";
+        let sql =
+            "SELECT task FROM tasks WHERE task = $1 AND offer + 0 = $2 FOR UPDATE SKIP LOCKED";
         let still = self.sql.rows_each(sql, found.iter().map(|it| with![it.task, it.offer]))?;
         self.lease(terms, still.into_iter().map(|(at, _)| found[at]).collect())
     }
@@ -149,7 +165,9 @@ impl Transaction<'_> {
         self.sql.run_each(
             "UPDATE tasks SET offer = NULL, worker = $2, until = $3, term = $4, has_company = $5,
              claims = claims + 1 WHERE task = $1",
-            offers.iter().map(|it| with![it.task, &terms.worker, self.now + term, term, has_company]),
+            offers
+                .iter()
+                .map(|it| with![it.task, &terms.worker, self.now + term, term, has_company]),
         )?;
         self.read_tasks(offers.iter().map(|it| it.task), false)
     }

@@ -51,7 +51,8 @@ impl Parking {
         let (key, has_turn) = (own_key.unwrap_or_else(|| key(id)), own_key.is_some());
         let (mut tasks, mut files, mut checkpoint, mut version) = (Vec::new(), Vec::new(), None, 0);
         if let Some((stop, own_version)) = stop {
-            let line = if stop.is_pool { Line::Pool } else { Line::Remote(stop.checkpoint.stage.clone()) };
+            let line =
+                if stop.is_pool { Line::Pool } else { Line::Remote(stop.checkpoint.stage.clone()) };
             tasks.extend(stop.parts.into_iter().map(|part| {
                 let is_open = part.is_wanted;
                 (is_open, is_open.then(|| line.queue()), encode(&Some(Notes::new(id, part))))
@@ -88,7 +89,12 @@ impl Transaction<'_> {
 
     /// Writes entries with their tasks, and gives the keys of those that are held: behind another
     /// entry, or as their key is among `busy`.
-    pub fn park(&mut self, pipeline: i64, all: &[Parking], mut busy: HashSet<i64>) -> Result<Vec<i64>> {
+    pub fn park(
+        &mut self,
+        pipeline: i64,
+        all: &[Parking],
+        mut busy: HashSet<i64>,
+    ) -> Result<Vec<i64>> {
         if all.is_empty() {
             return Ok(Vec::new());
         }
@@ -110,7 +116,19 @@ impl Transaction<'_> {
             (first..).zip(&it.tasks).map(move |(task, (is_open, queue, notes))| {
                 let (queue, count) = (queue.as_deref(), it.tasks.len());
                 let offer = (queue.is_some() && !is_held).then_some(task);
-                with![task, pipeline, it.sequence, first, count, it.version, *is_open, queue, offer, &it.stage, notes]
+                with![
+                    task,
+                    pipeline,
+                    it.sequence,
+                    first,
+                    count,
+                    it.version,
+                    *is_open,
+                    queue,
+                    offer,
+                    &it.stage,
+                    notes
+                ]
             })
         });
         self.sql.run_each(
@@ -119,7 +137,8 @@ impl Transaction<'_> {
             tasks,
         )?;
         for same in all.chunk_by(|a, b| (a.version, &a.stage) == (b.version, &b.stage)) {
-            let open = same.iter().flat_map(|it| &it.tasks).filter(|(is_open, ..)| *is_open).count();
+            let open =
+                same.iter().flat_map(|it| &it.tasks).filter(|(is_open, ..)| *is_open).count();
             self.add(pipeline, format!("waiting:{}", same[0].stage), open as i64);
             self.count_started(pipeline, same[0].version, same.len() as i64);
         }
@@ -146,7 +165,8 @@ impl Transaction<'_> {
         }
         let sql = "SELECT is_held, sequence, first_task, tasks FROM entries
                    WHERE pipeline = $1 AND key = $2 ORDER BY is_held, sequence LIMIT 1";
-        let firsts = self.sql.rows_each(sql, keys.iter().map(|&key| with![pipeline, key]))?.into_iter();
+        let firsts =
+            self.sql.rows_each(sql, keys.iter().map(|&key| with![pipeline, key]))?.into_iter();
         let firsts = firsts.map(|(_, mut it)| (it.flag(), it.number(), it.number(), it.size()));
         let mut woken = Vec::from_iter(firsts.filter(|it| it.0));
         if woken.is_empty() {
@@ -181,7 +201,10 @@ impl Transaction<'_> {
         for (at, mut row) in self.sql.rows_each(sql, sets)? {
             let (sequence, entry) = (row.number(), row.decoded::<Entry>()?);
             if entry.later_id.unwrap_or(entry.record.id) == delivered[at].1 {
-                self.sql.run("UPDATE entries SET is_superseded = 1 WHERE sequence = $1", with![sequence])?;
+                self.sql.run(
+                    "UPDATE entries SET is_superseded = 1 WHERE sequence = $1",
+                    with![sequence],
+                )?;
             }
         }
         Ok(())

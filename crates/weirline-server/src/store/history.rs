@@ -51,11 +51,16 @@ impl Finished {
         Self::new(Err(records), bytes, outcomes)
     }
 
-    fn new(contents: std::result::Result<i64, Vec<u8>>, bytes: usize, outcomes: &[Outcome]) -> Self {
+    fn new(
+        contents: std::result::Result<i64, Vec<u8>>,
+        bytes: usize,
+        outcomes: &[Outcome],
+    ) -> Self {
         let ids = outcomes.iter().flat_map(|it| [Some(&it.id), it.later_id.as_ref()]).flatten();
         let keys = pack_keys(ids.map(String::as_str));
         let is_needed = outcomes.iter().any(|it| it.ending.is_some() || it.later_id.is_some());
-        let outcomes = is_needed.then(|| zstd::bulk::compress(&encode(outcomes), -1).ok()).flatten();
+        let outcomes =
+            is_needed.then(|| zstd::bulk::compress(&encode(outcomes), -1).ok()).flatten();
         let bytes = bytes + keys.len() + outcomes.as_ref().map_or(0, Vec::len) + ROW_BYTES;
         Self { contents, bytes, keys, outcomes }
     }
@@ -73,10 +78,29 @@ pub(crate) struct Sighting {
 }
 
 pub(crate) enum Progress {
-    Unstarted { is_held: bool },
-    AtStation { is_held: bool, is_open: bool, version: u32, checkpoint: Checkpoint, parts: Vec<Part> },
-    Finished { is_delivered: bool, at: i64, version: u32, lineage: String },
-    Dead { stage: String, cause: String, at: i64, version: u32, lineage: String },
+    Unstarted {
+        is_held: bool,
+    },
+    AtStation {
+        is_held: bool,
+        is_open: bool,
+        version: u32,
+        checkpoint: Checkpoint,
+        parts: Vec<Part>,
+    },
+    Finished {
+        is_delivered: bool,
+        at: i64,
+        version: u32,
+        lineage: String,
+    },
+    Dead {
+        stage: String,
+        cause: String,
+        at: i64,
+        version: u32,
+        lineage: String,
+    },
 }
 
 impl Store {
@@ -88,7 +112,8 @@ impl Store {
     /// Removes the finished documents that are too old, and gives whether more may be.
     pub async fn expire(&self) -> Result<bool> {
         let retention = self.retention;
-        let is_due = self.transact(Access::Read, move |tx| Ok(!tx.overdue(retention)?.is_empty())).await?;
+        let is_due =
+            self.transact(Access::Read, move |tx| Ok(!tx.overdue(retention)?.is_empty())).await?;
         match is_due {
             true => self.transact(Access::Write, move |tx| tx.prune(retention)).await,
             false => Ok(false),
@@ -111,22 +136,31 @@ impl Transaction<'_> {
             }
         }
         self.sql.run_each("DELETE FROM contents WHERE batch = $1", dropped)?;
-        let rows = kept.iter().map(|(batch, it, _)| with![*batch, pipeline, self.now, it.bytes, &it.keys]);
+        let rows =
+            kept.iter().map(|(batch, it, _)| with![*batch, pipeline, self.now, it.bytes, &it.keys]);
         self.sql.run_each("INSERT INTO finished VALUES ($1, $2, $3, $4, $5)", rows)?;
         let rows = kept.iter().map(|&(batch, _, outcomes)| with![batch, outcomes]);
         self.sql.run_each("INSERT INTO outcomes VALUES ($1, $2)", rows)?;
         self.add(WHOLE_STORE, "kept", kept.iter().map(|it| it.1.bytes as i64).sum());
-        while self.count(WHOLE_STORE, "kept")?.unsigned_abs() > retention.bytes && self.prune(retention)? {}
+        while self.count(WHOLE_STORE, "kept")?.unsigned_abs() > retention.bytes
+            && self.prune(retention)?
+        {}
         Ok(())
     }
 
     /// Some of the oldest finished batches that are over a limit, with their bytes.
     fn overdue(&mut self, retention: Retention) -> Result<Vec<(i64, i64)>> {
         let mut excess = self.count(WHOLE_STORE, "kept")?.saturating_sub_unsigned(retention.bytes);
-        let oldest = self.now.saturating_sub(retention.time.as_millis().try_into().unwrap_or(i64::MAX));
+        let oldest =
+            self.now.saturating_sub(retention.time.as_millis().try_into().unwrap_or(i64::MAX));
         let sql = "SELECT batch, bytes, finished_at FROM finished ORDER BY batch LIMIT 64";
-        let rows = self.sql.rows(sql, with![])?.into_iter().map(|mut it| (it.number(), it.number(), it.number()));
-        let overdue = rows.take_while(|&(_, bytes, at)| (excess > 0 || at < oldest, excess -= bytes).0);
+        let rows = self
+            .sql
+            .rows(sql, with![])?
+            .into_iter()
+            .map(|mut it| (it.number(), it.number(), it.number()));
+        let overdue =
+            rows.take_while(|&(_, bytes, at)| (excess > 0 || at < oldest, excess -= bytes).0);
         Ok(overdue.map(|(batch, bytes, _)| (batch, bytes)).collect())
     }
 
@@ -145,15 +179,19 @@ impl Transaction<'_> {
 
     fn history(&mut self, pipeline: i64, id: &str) -> Result<Vec<Sighting>> {
         let (key, mut found, mut elsewhere) = (key(id), BTreeMap::new(), Vec::new());
-        let sought = with![pipeline, &key.to_le_bytes()[..], MOST_VERSIONS];
+        let bytes = key.to_le_bytes();
+        let sought = with![pipeline, &bytes[..], MOST_VERSIONS];
         let sql = "SELECT batch FROM batches WHERE pipeline + 0 = $1 AND instr(keys, $2) > 0
                    ORDER BY batch DESC LIMIT $3";
         for mut row in self.sql.rows(sql, sought)? {
             let batch = row.number();
             let own = (batch..).zip(self.records(batch)?).filter(|(_, record)| record.id == id);
-            found.extend(own.map(|(sequence, it)| (sequence, (it, Progress::Unstarted { is_held: false }))));
+            found.extend(
+                own.map(|(sequence, it)| (sequence, (it, Progress::Unstarted { is_held: false }))),
+            );
         }
-        let sql = "SELECT batch, finished_at FROM finished WHERE pipeline = $1 AND instr(keys, $2) > 0
+        let sql =
+            "SELECT batch, finished_at FROM finished WHERE pipeline = $1 AND instr(keys, $2) > 0
                    ORDER BY batch DESC LIMIT $3";
         for mut row in self.sql.rows(sql, sought)? {
             let (batch, at) = (row.number(), row.number());
@@ -185,7 +223,9 @@ impl Transaction<'_> {
             found.extend(own.map(|(_, it)| (sequence, (it.record, it.progress))));
         }
         let newest = found.into_iter().rev().take(MOST_VERSIONS);
-        Ok(newest.map(|(sequence, (record, progress))| Sighting { sequence, record, progress }).collect())
+        Ok(newest
+            .map(|(sequence, (record, progress))| Sighting { sequence, record, progress })
+            .collect())
     }
 
     fn records(&mut self, batch: i64) -> Result<Vec<Record>> {
@@ -212,7 +252,9 @@ impl Transaction<'_> {
             parts.extend(row.decoded::<Option<Notes>>()?.map(|notes| notes.part));
         }
         let progress = match checkpoint {
-            Some(checkpoint) => Progress::AtStation { is_held, is_open, version, checkpoint, parts },
+            Some(checkpoint) => {
+                Progress::AtStation { is_held, is_open, version, checkpoint, parts }
+            }
             None => Progress::Unstarted { is_held },
         };
         let id = later_id.unwrap_or_else(|| record.id.clone());

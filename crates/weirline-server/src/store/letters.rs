@@ -35,7 +35,8 @@ impl Letter {
     ) -> Self {
         let id = later_id.unwrap_or_else(|| record.id.clone());
         let cause = &cause[..cause.floor_char_boundary(MOST_CAUSE_BYTES)];
-        let (summary, letter) = (encode(&(&id, cause)), encode::<Content>(&(record, version, lineage)));
+        let (summary, letter) =
+            (encode(&(&id, cause)), encode::<Content>(&(record, version, lineage)));
         Self { sequence, pattern: pattern(cause, &id), id, stage, summary, letter }
     }
 }
@@ -45,7 +46,8 @@ impl Letter {
 fn pattern(cause: &str, id: &str) -> String {
     let line = cause.lines().next().unwrap_or_default().replace("\\\"", "");
     let line = line.replace(&format!("'{id}'"), "…").replace(&format!("`{id}`"), "…");
-    let unquoted = line.split('"').enumerate().map(|(at, text)| if at % 2 == 1 { "…" } else { text });
+    let unquoted =
+        line.split('"').enumerate().map(|(at, text)| if at % 2 == 1 { "…" } else { text });
     let (mut pattern, line) = (String::new(), String::from_iter(unquoted));
     for word in line.split_inclusive(|c: char| !c.is_alphanumeric()) {
         let end = word.trim_start_matches(char::is_alphanumeric);
@@ -60,7 +62,8 @@ fn pattern(cause: &str, id: &str) -> String {
 impl Store {
     pub async fn groups(&self, pipeline: i64) -> Result<Vec<DeadGroup>> {
         self.transact(Access::Read, move |tx| {
-            let sql = "SELECT cause_group, stage, cause, letters FROM cause_groups WHERE pipeline = $1
+            let sql =
+                "SELECT cause_group, stage, cause, letters FROM cause_groups WHERE pipeline = $1
                        ORDER BY letters DESC, cause_group";
             let groups = tx.sql.rows(sql, with![pipeline])?.into_iter().map(|mut row| DeadGroup {
                 group: row.number(),
@@ -74,7 +77,8 @@ impl Store {
     }
 
     pub async fn letter(&self, pipeline: i64, sequence: i64) -> Result<Option<Sighting>> {
-        self.transact(Access::Read, move |tx| Ok(tx.letter(pipeline, sequence)?.map(|it| it.1))).await
+        self.transact(Access::Read, move |tx| Ok(tx.letter(pipeline, sequence)?.map(|it| it.1)))
+            .await
     }
 
     /// Starts letters over, under their own sequence numbers. Gives how many, and how many it
@@ -125,7 +129,16 @@ impl Transaction<'_> {
             "INSERT INTO letters VALUES ($1, $2, $3, $4, $5, 0, $6, $7, $8)",
             letters.iter().map(|it| {
                 let group = groups[&(&*it.stage, &*it.pattern)].0;
-                with![it.sequence, pipeline, key(&it.id), group, &it.stage, self.now, &it.summary, &it.letter]
+                with![
+                    it.sequence,
+                    pipeline,
+                    key(&it.id),
+                    group,
+                    &it.stage,
+                    self.now,
+                    &it.summary,
+                    &it.letter
+                ]
             }),
         )?;
         self.add(pipeline, "dead", letters.len() as i64);
@@ -150,9 +163,12 @@ impl Transaction<'_> {
 
     /// Gives those that were there.
     fn remove_letters(&mut self, pipeline: i64, sequences: &[i64]) -> Result<Vec<i64>> {
-        let sql = "DELETE FROM letters WHERE pipeline + 0 = $1 AND sequence = $2 RETURNING cause_group";
+        let sql =
+            "DELETE FROM letters WHERE pipeline + 0 = $1 AND sequence = $2 RETURNING cause_group";
         let (mut groups, mut removed) = (HashMap::<i64, i64>::new(), Vec::new());
-        for (at, mut row) in self.sql.rows_each(sql, sequences.iter().map(|&it| with![pipeline, it]))? {
+        for (at, mut row) in
+            self.sql.rows_each(sql, sequences.iter().map(|&it| with![pipeline, it]))?
+        {
             *groups.entry(row.number()).or_default() += 1;
             removed.push(sequences[at]);
         }
@@ -189,7 +205,8 @@ impl Transaction<'_> {
         let sql = "SELECT stage, died_at, summary, letter FROM letters WHERE pipeline + 0 = $1 AND sequence = $2";
         let Some(mut row) = self.sql.row(sql, with![pipeline, sequence])? else { return Ok(None) };
         let (stage, at) = (row.text(), row.number());
-        let ((id, cause), (record, version, lineage)): (_, Content) = (row.decoded()?, row.decoded()?);
+        let ((id, cause), (record, version, lineage)): (_, Content) =
+            (row.decoded()?, row.decoded()?);
         let progress = Progress::Dead { stage, cause, at, version, lineage };
         Ok(Some((id, Sighting { sequence, record, progress })))
     }

@@ -34,7 +34,7 @@ use tokio::sync::watch;
 pub(crate) use self::accept::Batch;
 pub(crate) use self::claim::{Line, Terms};
 pub(crate) use self::history::{Progress, Sighting};
-pub(crate) use self::pipelines::{Counts, Registered};
+pub(crate) use self::pipelines::Registered;
 pub(crate) use self::search::Filter;
 pub(crate) use self::settle::Settlement;
 use self::sql::{Access, Sql};
@@ -99,12 +99,18 @@ pub(crate) struct Store {
 impl Store {
     pub fn open(folder: &Path, retention: Retention) -> Result<Self> {
         let locked = sqlite::lock_folder(folder)?;
-        let connect = |cache_mib| Ok(Box::new(sqlite::Sqlite::open(folder, cache_mib)?) as Box<dyn Sql>);
+        let connect = |cache_mib| {
+            sqlite::Sqlite::open(folder, cache_mib).map(|it| Box::new(it) as Box<dyn Sql>)
+        };
         let mut writer = connect(24)?;
         format::migrate(&mut *writer)?;
         let signals = Arc::<Signals>::default();
         let store = Self {
-            readers: Threads::start("reader", vec![connect(2)?, connect(2)?, connect(2)?], &signals)?,
+            readers: Threads::start(
+                "reader",
+                vec![connect(2)?, connect(2)?, connect(2)?],
+                &signals,
+            )?,
             writer: Threads::start("writer", vec![writer], &signals)?,
             signals,
             retention,
@@ -145,5 +151,8 @@ fn unpack_keys(keys: &[u8]) -> impl ExactSizeIterator<Item = i64> {
 /// How many of the first `sizes` fit into `most` together, and at least one.
 fn fitting(sizes: impl IntoIterator<Item = usize>, most: usize) -> usize {
     let mut sum = 0;
-    sizes.into_iter().take_while(|size| (sum == 0 || sum + size <= most, sum += size.max(&1)).0).count()
+    sizes
+        .into_iter()
+        .take_while(|size| (sum == 0 || sum + size <= most, sum += size.max(&1)).0)
+        .count()
 }

@@ -39,7 +39,9 @@ impl Counts {
 
     fn under(&self, prefix: &'static str) -> impl Iterator<Item = (&str, u64)> {
         let amounts = self.amounts.iter().filter(|(_, amount)| **amount > 0);
-        amounts.filter_map(move |(name, amount)| Some((name.strip_prefix(prefix)?, amount.unsigned_abs())))
+        amounts.filter_map(move |(name, amount)| {
+            Some((name.strip_prefix(prefix)?, amount.unsigned_abs()))
+        })
     }
 }
 
@@ -73,7 +75,13 @@ impl Store {
     }
 
     /// Makes `text` the version after `newest`, unless there is one already.
-    pub async fn apply(&self, pipeline: i64, newest: u32, source: String, text: String) -> Result<bool> {
+    pub async fn apply(
+        &self,
+        pipeline: i64,
+        newest: u32,
+        source: String,
+        text: String,
+    ) -> Result<bool> {
         self.transact(Access::Durable, move |tx| match tx.setup(pipeline)?.0 == newest {
             true => tx.add_version(pipeline, newest + 1, &source, &text).map(|()| true),
             false => Ok(false),
@@ -128,7 +136,12 @@ impl Store {
         self.transact(Access::Read, |tx| {
             let sql = "SELECT pipelines.name, amount FROM pipelines JOIN counts USING (pipeline)
                        WHERE counts.name = 'pending' AND amount > 0";
-            Ok(tx.sql.rows(sql, with![])?.into_iter().map(|mut it| (it.text(), it.number())).collect())
+            Ok(tx
+                .sql
+                .rows(sql, with![])?
+                .into_iter()
+                .map(|mut it| (it.text(), it.number()))
+                .collect())
         })
         .await
     }
@@ -142,7 +155,8 @@ impl Transaction<'_> {
     }
 
     fn version(&mut self, pipeline: i64, version: u32) -> Result<Option<Version>> {
-        let sql = "SELECT applied_at, source, file FROM versions WHERE pipeline = $1 AND version = $2";
+        let sql =
+            "SELECT applied_at, source, file FROM versions WHERE pipeline = $1 AND version = $2";
         Ok(self.sql.row(sql, with![pipeline, version])?.map(|mut row| Version {
             version,
             applied_at: row.number(),
@@ -154,7 +168,10 @@ impl Transaction<'_> {
     fn add_version(&mut self, pipeline: i64, version: u32, source: &str, text: &str) -> Result<()> {
         let sql = "INSERT INTO versions VALUES ($1, $2, $3, $4, $5)";
         self.sql.run(sql, with![pipeline, version, self.now, source, text.as_bytes()])?;
-        self.sql.run("UPDATE pipelines SET version = $2 WHERE pipeline = $1", with![pipeline, version])?;
+        self.sql.run(
+            "UPDATE pipelines SET version = $2 WHERE pipeline = $1",
+            with![pipeline, version],
+        )?;
         self.signal(Signal::Setup(pipeline));
         Ok(())
     }

@@ -36,7 +36,8 @@ impl Store {
             let mut is_changed = vec![false; tasks.len()];
             let results = Vec::from_iter(items.into_iter().map(|(handle, item)| {
                 let at = tasks.binary_search_by_key(&handle.task, |task| task.number).ok();
-                let at = at.filter(|&at| tasks[at].pipeline == pipeline && tasks[at].answers_to(handle));
+                let at =
+                    at.filter(|&at| tasks[at].pipeline == pipeline && tasks[at].answers_to(handle));
                 at.into_iter().for_each(|at| is_changed[at] = true);
                 change(at.map(|at| &mut tasks[at]), item)
             }));
@@ -49,17 +50,21 @@ impl Store {
 
     /// The task that `handle` names, unless that is out of date.
     pub async fn task(&self, pipeline: i64, handle: Handle) -> Result<Option<Task>> {
-        let task = self.transact(Access::Read, move |tx| tx.read_tasks([handle.task], false)).await?.pop();
+        let task =
+            self.transact(Access::Read, move |tx| tx.read_tasks([handle.task], false)).await?.pop();
         Ok(task.filter(|task| task.pipeline == pipeline && task.answers_to(handle)))
     }
 
     /// The first open task of a document. The outer `None` says that it is still in its batch.
     pub async fn first_task(&self, sequence: i64) -> Result<Option<Option<Task>>> {
         self.transact(Access::Read, move |tx| {
-            if tx.sql.row("SELECT batch FROM batches WHERE batch = $1", with![sequence])?.is_some() {
+            if tx.sql.row("SELECT batch FROM batches WHERE batch = $1", with![sequence])?.is_some()
+            {
                 return Ok(None);
             }
-            let entry = tx.sql.row("SELECT first_task FROM entries WHERE sequence = $1", with![sequence])?;
+            let entry = tx
+                .sql
+                .row("SELECT first_task FROM entries WHERE sequence = $1", with![sequence])?;
             Ok(Some(tx.read_tasks(entry.map(|mut row| row.number()), false)?.pop()))
         })
         .await
@@ -68,8 +73,10 @@ impl Store {
     /// Takes back some of the tasks whose lease or rest is over, and gives whether there were any.
     pub async fn lapse(&self) -> Result<bool> {
         let over = |tx: &mut Transaction<'_>| {
-            let sql = "SELECT task, length(notes) FROM tasks WHERE until <= $1 ORDER BY until LIMIT 1000";
-            let rows = tx.sql.rows(sql, with![tx.now])?.into_iter().map(|mut it| (it.number(), it.size()));
+            let sql =
+                "SELECT task, length(notes) FROM tasks WHERE until <= $1 ORDER BY until LIMIT 1000";
+            let rows =
+                tx.sql.rows(sql, with![tx.now])?.into_iter().map(|mut it| (it.number(), it.size()));
             let mut tasks = Vec::from_iter(rows);
             tasks.truncate(super::fitting(tasks.iter().map(|it| it.1), 16 << 20));
             tasks.sort_unstable();
@@ -90,7 +97,11 @@ impl Store {
 
 impl Transaction<'_> {
     /// Those that are open, in the given order.
-    pub fn read_tasks(&mut self, numbers: impl IntoIterator<Item = i64>, to_change: bool) -> Result<Vec<Task>> {
+    pub fn read_tasks(
+        &mut self,
+        numbers: impl IntoIterator<Item = i64>,
+        to_change: bool,
+    ) -> Result<Vec<Task>> {
         let sql = if to_change { open_task!(" FOR UPDATE") } else { open_task!("") };
         let rows = self.sql.rows_each(sql, numbers.into_iter().map(|number| with![number]))?;
         rows.into_iter().filter_map(|(_, row)| task(row, self.now).transpose()).collect()
@@ -106,7 +117,12 @@ impl Transaction<'_> {
                 _ if task.is_pool => Some(Line::Pool.queue()),
                 _ => Some(Line::Remote(task.stage.clone()).queue()),
             };
-            (task, queue, is_offered(task).then(|| offers.next()).flatten(), encode(&Some(&task.notes)))
+            (
+                task,
+                queue,
+                is_offered(task).then(|| offers.next()).flatten(),
+                encode(&Some(&task.notes)),
+            )
         }));
         self.sql.run_each(
             "UPDATE tasks SET is_open = $2, queue = $3, offer = $4, worker = $5, until = $6, term = $7,

@@ -39,7 +39,8 @@ impl Transaction<'_> {
     fn search(&mut self, pipeline: i64, filter: &Filter) -> Result<DeadLetters> {
         let Selection { id, stage, group, text, .. } = &filter.selection;
         let text = text.as_ref().map(|text| text.to_lowercase());
-        let is_sifted = text.is_some() || filter.query.is_some() || (group.is_some() && stage.is_some());
+        let is_sifted =
+            text.is_some() || filter.query.is_some() || (group.is_some() && stage.is_some());
         let page = if is_sifted { MOST_LOOKED_AT } else { filter.most + 1 };
         let (rows, mut next) = self.candidates(pipeline, &filter.selection, page)?;
         let mut found = Vec::new();
@@ -47,7 +48,8 @@ impl Transaction<'_> {
             let (sequence, own_group, own_stage) = (row.number(), row.number(), row.text());
             let (superseded, died_at, bytes) = (row.flag(), row.number(), row.size());
             let (own_id, cause): (String, String) = row.decoded()?;
-            let holds = |text: &String| [&own_id, &cause].iter().any(|it| it.to_lowercase().contains(text));
+            let holds =
+                |text: &String| [&own_id, &cause].iter().any(|it| it.to_lowercase().contains(text));
             if id.as_ref().is_none_or(|id| *id == own_id)
                 && stage.as_ref().is_none_or(|stage| *stage == own_stage)
                 && group.is_none_or(|group| group == own_group)
@@ -55,7 +57,10 @@ impl Transaction<'_> {
                 && self.meets(pipeline, sequence, filter.query.as_ref())?
             {
                 let (id, stage, group) = (own_id, own_stage, own_group);
-                found.push((DeadLetter { sequence, id, stage, cause, group, died_at, superseded }, bytes));
+                found.push((
+                    DeadLetter { sequence, id, stage, cause, group, died_at, superseded },
+                    bytes,
+                ));
                 if found.len() > filter.most {
                     break;
                 }
@@ -70,15 +75,23 @@ impl Transaction<'_> {
     }
 
     /// A page by the narrowest index, and where the next starts.
-    fn candidates(&mut self, pipeline: i64, selection: &Selection, page: usize) -> Result<(Vec<Row>, Option<i64>)> {
+    fn candidates(
+        &mut self,
+        pipeline: i64,
+        selection: &Selection,
+        page: usize,
+    ) -> Result<(Vec<Row>, Option<i64>)> {
         let after = selection.after.unwrap_or(0);
         if !selection.sequences.is_empty() {
-            let mut sequences = Vec::from_iter(selection.sequences.iter().copied().filter(|&it| it > after));
+            let mut sequences =
+                Vec::from_iter(selection.sequences.iter().copied().filter(|&it| it > after));
             sequences.sort_unstable();
             sequences.dedup();
             let next = (sequences.len() > page).then(|| sequences[page - 1]);
             let sql = letters_where!("pipeline + 0 = $1 AND sequence = $2");
-            let rows = self.sql.rows_each(sql, sequences.iter().take(page).map(|&it| with![pipeline, it]))?;
+            let rows = self
+                .sql
+                .rows_each(sql, sequences.iter().take(page).map(|&it| with![pipeline, it]))?;
             return Ok((rows.into_iter().map(|(_, row)| row).collect(), next));
         }
         let rows = match (&selection.id, selection.group, &selection.stage) {

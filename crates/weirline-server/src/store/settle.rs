@@ -37,7 +37,8 @@ impl Settlement {
         match tag {
             Taken::Batches(batches) => {
                 for (batch, count, bytes) in batches {
-                    let outcomes = passages.by_ref().take(count).map(|it| all.note(taker, it, None).0);
+                    let outcomes =
+                        passages.by_ref().take(count).map(|it| all.note(taker, it, None).0);
                     let finished = Finished::in_place(batch, bytes, &Vec::from_iter(outcomes));
                     all.finished.push(finished);
                     all.batches.push(batch);
@@ -53,7 +54,8 @@ impl Settlement {
                     }
                     all.entries.push((sequence, claimed));
                 }
-                all.finished.extend((!records.is_empty()).then(|| Finished::anew(&records, &outcomes)));
+                all.finished
+                    .extend((!records.is_empty()).then(|| Finished::anew(&records, &outcomes)));
             }
         }
         all
@@ -73,7 +75,11 @@ impl Settlement {
             End::Unstarted => None,
             End::Waits(stop) => Some((*stop, version)),
             End::Dead { stage, cause } => {
-                self.letters.push(Letter::new((sequence, record, later_id), (stage, cause), (version, lineage)));
+                self.letters.push(Letter::new(
+                    (sequence, record, later_id),
+                    (stage, cause),
+                    (version, lineage),
+                ));
                 return (outcome, None);
             }
             End::Delivered | End::Discarded => {
@@ -142,7 +148,8 @@ impl Transaction<'_> {
         let Taker { pipeline, runner, version, .. } = taker;
         let Some((_, first)) = it.entries.first() else {
             let sql = "DELETE FROM batches WHERE batch = $1 AND runner = $2";
-            let had = self.sql.run_each(sql, it.batches.iter().map(|&batch| with![batch, runner]))? > 0;
+            let had =
+                self.sql.run_each(sql, it.batches.iter().map(|&batch| with![batch, runner]))? > 0;
             self.count_started(pipeline, 0, -i64::from(had) * it.documents as i64);
             return Ok(had);
         };

@@ -144,7 +144,11 @@ pub(super) fn decode<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> Result<T> 
 
 impl dyn Sql + '_ {
     /// Gives how many rows it changed.
-    pub fn run<const N: usize>(&mut self, sql: &'static str, with: [Parameter<'_>; N]) -> Result<u64> {
+    pub fn run<const N: usize>(
+        &mut self,
+        sql: &'static str,
+        with: [Parameter<'_>; N],
+    ) -> Result<u64> {
         self.call(sql, &with, N, &mut |_, _| {})
     }
 
@@ -159,13 +163,21 @@ impl dyn Sql + '_ {
         }
     }
 
-    pub fn rows<const N: usize>(&mut self, sql: &'static str, with: [Parameter<'_>; N]) -> Result<Vec<Row>> {
+    pub fn rows<const N: usize>(
+        &mut self,
+        sql: &'static str,
+        with: [Parameter<'_>; N],
+    ) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
         self.call(sql, &with, N, &mut |_, row| rows.push(row))?;
         Ok(rows)
     }
 
-    pub fn row<const N: usize>(&mut self, sql: &'static str, with: [Parameter<'_>; N]) -> Result<Option<Row>> {
+    pub fn row<const N: usize>(
+        &mut self,
+        sql: &'static str,
+        with: [Parameter<'_>; N],
+    ) -> Result<Option<Row>> {
         Ok(self.rows(sql, with)?.pop())
     }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use hashbrown::HashMap;
-use rusqlite::types::{ToSqlOutput, ValueRef};
+use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql};
 
 use super::sql::{Access, Cell, Parameter, Row, Sql};
@@ -31,7 +31,9 @@ pub(super) struct Sqlite {
 /// Makes the folder if need be, and keeps other servers out of it while the result lives.
 pub(super) fn lock_folder(folder: &Path) -> Result<File> {
     let name = folder.display();
-    let failed = |why| StoreError(format!("cannot use {name} for the store: {why}; choose another with --data"));
+    let failed = |why| {
+        StoreError(format!("cannot use {name} for the store: {why}; choose another with --data"))
+    };
     let mut builder = fs::DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
@@ -105,8 +107,10 @@ impl Sql for Sqlite {
         found: &mut dyn FnMut(usize, Row),
     ) -> Result<u64> {
         // With one writer, there are no rows to lock.
-        let respell = || sql.replace('$', "?").replace(" FOR UPDATE", "").replace(" SKIP LOCKED", "");
-        let mut statement = self.connection.prepare_cached(self.spellings.entry(sql).or_insert_with(respell))?;
+        let respell =
+            || sql.replace('$', "?").replace(" FOR UPDATE", "").replace(" SKIP LOCKED", "");
+        let mut statement =
+            self.connection.prepare_cached(self.spellings.entry(sql).or_insert_with(respell))?;
         let (columns, mut changed) = (statement.column_count(), 0);
         for run in 0..parameters.len().checked_div(width).unwrap_or(1) {
             for (index, parameter) in (1usize..).zip(&parameters[run * width..][..width]) {
@@ -144,13 +148,13 @@ fn cell(value: ValueRef<'_>) -> Cell {
 }
 
 impl ToSql for Parameter<'_> {
-    fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
-        Ok(ToSqlOutput::Borrowed(match *self {
-            Self::Null => ValueRef::Null,
-            Self::Number(number) => ValueRef::Integer(number),
-            Self::Text(text) => ValueRef::Text(text.as_bytes()),
-            Self::Bytes(bytes) => ValueRef::Blob(bytes),
-        }))
+    fn to_sql(&self, to: Assign) -> rusqlite::Result<()> {
+        match *self {
+            Self::Null => to.assign_null(),
+            Self::Number(number) => to.assign_int(number),
+            Self::Text(text) => text.to_sql(to),
+            Self::Bytes(bytes) => bytes.to_sql(to),
+        }
     }
 }
 

@@ -95,7 +95,8 @@ impl Transaction<'_> {
                    WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3
                    FOR UPDATE SKIP LOCKED";
         let rows = self.sql.rows(sql, with![taker.pipeline, queue, taker.most])?.into_iter();
-        let mut tasks = Vec::from_iter(rows.map(|mut it| (it.number(), it.number(), it.small(), it.size())));
+        let mut tasks =
+            Vec::from_iter(rows.map(|mut it| (it.number(), it.number(), it.small(), it.size())));
         let offered = tasks.len();
         tasks.truncate(fitting(tasks.iter().map(|it| it.3), MOST_BYTES));
         self.sql.run_each(
@@ -106,7 +107,13 @@ impl Transaction<'_> {
         numbers.sort_unstable();
         let is_last = tasks.len() == offered && offered < taker.most;
         let attempts = tasks.iter().map(|it| it.2).max();
-        Ok(attempts.map(|attempts| Chosen { numbers, is_entries: true, busy: HashSet::new(), attempts, is_last }))
+        Ok(attempts.map(|attempts| Chosen {
+            numbers,
+            is_entries: true,
+            busy: HashSet::new(),
+            attempts,
+            is_last,
+        }))
     }
 
     fn choose_batches(&mut self, taker: Taker) -> Result<Option<Chosen>> {
@@ -120,9 +127,12 @@ impl Transaction<'_> {
             let rows = self.sql.rows(sql, with![taker.pipeline, after, page])?;
             let is_end = rows.len() < page;
             for mut row in rows {
-                let (batch, tried, size, own) = (row.number(), row.small(), row.size(), row.bytes());
+                let (batch, tried, size, own) =
+                    (row.number(), row.small(), row.size(), row.bytes());
                 let own = Vec::from_iter(unpack_keys(&own));
-                if !keys.is_empty() && (keys.len() + own.len() > taker.most || bytes + size > MOST_BYTES) {
+                if !keys.is_empty()
+                    && (keys.len() + own.len() > taker.most || bytes + size > MOST_BYTES)
+                {
                     break 'pages false;
                 }
                 let blocked = match &mut blocked {
@@ -168,7 +178,11 @@ impl Transaction<'_> {
         Ok(keys)
     }
 
-    fn read_batches(&mut self, numbers: &[i64], busy: &HashSet<i64>) -> Result<(Taken, Vec<Passage>)> {
+    fn read_batches(
+        &mut self,
+        numbers: &[i64],
+        busy: &HashSet<i64>,
+    ) -> Result<(Taken, Vec<Passage>)> {
         let sql = "SELECT records FROM contents WHERE batch = $1";
         let (mut batches, mut passages) = (Vec::new(), Vec::new());
         for (at, mut row) in self.sql.rows_each(sql, numbers.iter().map(|&batch| with![batch]))? {
@@ -184,10 +198,12 @@ impl Transaction<'_> {
     }
 
     fn read_entries(&mut self, sequences: &[i64]) -> Result<(Taken, Vec<Passage>)> {
-        let sql = "SELECT key, first_task, tasks, is_superseded, entry FROM entries WHERE sequence = $1";
+        let sql =
+            "SELECT key, first_task, tasks, is_superseded, entry FROM entries WHERE sequence = $1";
         let (mut claimed, mut passages) = (Vec::new(), Vec::new());
         for (at, mut row) in self.sql.rows_each(sql, sequences.iter().map(|&it| with![it]))? {
-            let (key, first_task, tasks, is_superseded) = (row.number(), row.number(), row.size(), row.flag());
+            let (key, first_task, tasks, is_superseded) =
+                (row.number(), row.number(), row.size(), row.flag());
             let Entry { record, later_id, checkpoint } = row.decoded()?;
             claimed.push(Claimed { key, first_task, tasks, has_started: checkpoint.is_some() });
             let resumes = checkpoint.map(|checkpoint| (checkpoint, Vec::new()));
@@ -200,7 +216,9 @@ impl Transaction<'_> {
         let sql = "SELECT notes FROM tasks WHERE task >= $1 AND task < $2 ORDER BY task";
         let ranges = claimed.iter().map(|it| with![it.first_task, it.first_task + it.tasks as i64]);
         for (at, mut row) in self.sql.rows_each(sql, ranges)? {
-            if let (Some((_, parts)), Some(notes)) = (&mut passages[at].resumes, row.decoded::<Option<Notes>>()?) {
+            if let (Some((_, parts)), Some(notes)) =
+                (&mut passages[at].resumes, row.decoded::<Option<Notes>>()?)
+            {
                 parts.push(notes.part);
             }
         }

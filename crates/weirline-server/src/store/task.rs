@@ -49,7 +49,8 @@ impl FromStr for Handle {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let mut numbers = text.splitn(3, '-');
         let mut next = || numbers.next();
-        let (task, turn) = (next().unwrap_or_default().parse()?, next().unwrap_or_default().parse()?);
+        let (task, turn) =
+            (next().unwrap_or_default().parse()?, next().unwrap_or_default().parse()?);
         Ok(Self { task, turn, claim: next().map(str::parse).transpose()? })
     }
 }
@@ -59,9 +60,14 @@ pub(super) enum State {
     /// Behind an earlier version of its id.
     Held,
     Offered,
-    Leased { worker: String, until: i64 },
+    Leased {
+        worker: String,
+        until: i64,
+    },
     /// After a failure.
-    Resting { until: i64 },
+    Resting {
+        until: i64,
+    },
     Answered,
 }
 
@@ -99,7 +105,9 @@ impl Task {
     pub(super) fn answers_to(&self, handle: Handle) -> bool {
         handle.turn == self.notes.turn
             && match self.state {
-                State::Leased { until, .. } => until > self.now && handle.claim.is_none_or(|it| it == self.claims),
+                State::Leased { until, .. } => {
+                    until > self.now && handle.claim.is_none_or(|it| it == self.claims)
+                }
                 State::Answered => false,
                 _ => handle.claim.is_none(),
             }
@@ -137,7 +145,12 @@ impl Task {
     }
 
     /// Ends its stay at the station. `answer` gets what is left to apply of `change`.
-    pub fn finish(&mut self, worker: &str, mut change: Change, answer: impl FnOnce(Change) -> Answer) -> Result<(), String> {
+    pub fn finish(
+        &mut self,
+        worker: &str,
+        mut change: Change,
+        answer: impl FnOnce(Change) -> Answer,
+    ) -> Result<(), String> {
         if self.is_held() {
             return Err("an earlier version of its id has to finish first".into());
         }
@@ -152,14 +165,24 @@ impl Task {
 
     /// Offers it again after a rest, unless the failure is lasting or its attempts are used up.
     pub fn fail(&mut self, cause: &str, is_lasting: bool) {
-        let (worker, patience) = (self.holder().unwrap_or_default().to_owned(), self.notes.part.patience);
+        let (worker, patience) =
+            (self.holder().unwrap_or_default().to_owned(), self.notes.part.patience);
         self.take_back();
         if is_lasting || self.attempts >= patience.attempts {
-            let by = if self.is_pool && !worker.is_empty() { format!("`{worker}`: ") } else { String::new() };
-            let after = if self.attempts > 1 { format!("after {} attempts: ", self.attempts) } else { String::new() };
+            let by = if self.is_pool && !worker.is_empty() {
+                format!("`{worker}`: ")
+            } else {
+                String::new()
+            };
+            let after = if self.attempts > 1 {
+                format!("after {} attempts: ", self.attempts)
+            } else {
+                String::new()
+            };
             return self.end(Answer::Failed(format!("{by}{after}{cause}")));
         }
-        self.state = State::Resting { until: self.now.saturating_add(millis(patience.rest(self.attempts))) };
+        self.state =
+            State::Resting { until: self.now.saturating_add(millis(patience.rest(self.attempts))) };
     }
 
     /// Gives it back untried.

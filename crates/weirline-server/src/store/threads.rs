@@ -45,12 +45,16 @@ impl<T: Send, F: FnOnce(&mut Transaction<'_>) -> Result<T> + Send> Job for Call<
     }
 
     fn end(self: Box<Self>, ending: Result<()>) {
-        let _ = self.caller.send(ending.and_then(|()| self.result.ok_or_else(closed)));
+        let _ = self.caller.send(ending.and(self.result.ok_or_else(closed)));
     }
 }
 
 impl Threads {
-    pub fn start(name: &str, connections: Vec<Box<dyn Sql>>, signals: &Arc<Signals>) -> Result<Self> {
+    pub fn start(
+        name: &str,
+        connections: Vec<Box<dyn Sql>>,
+        signals: &Arc<Signals>,
+    ) -> Result<Self> {
         let (sender, jobs) = channel();
         let jobs = Arc::new(Mutex::new(jobs));
         let threads = connections.into_iter().map(|mut sql| {

@@ -31,7 +31,10 @@ impl<'a> Transaction<'a> {
         let (read, next) = match self.next {
             Some(counter) => counter,
             None => {
-                let read = self.sql.row("SELECT next FROM store", with![])?.map_or(1, |mut it| it.number());
+                let read = self
+                    .sql
+                    .row("SELECT next FROM store", with![])?
+                    .map_or(1, |mut it| it.number());
                 (read, read.max(self.now.saturating_mul(1000)))
             }
         };

@@ -95,7 +95,8 @@ fn content_that_cannot_be_ours_is_refused_and_kept() {
 
 #[test]
 fn a_line_that_another_writer_left_torn_is_cut_off_before_the_next_append() {
-    let cases: [(fn(&Path) -> OutputSpec, _, _); 2] =
+    type Spec = fn(&Path) -> OutputSpec;
+    let cases: [(Spec, _, _); 2] =
         [(lines, "{\"id\":", "{\"id\":1}\n{\"id\":1}\n"), (rows, "2,\"a\n", "id,text\n1,\n1,\n")];
     for (spec, torn, expected) in cases {
         let (_folder, path) = scratch();

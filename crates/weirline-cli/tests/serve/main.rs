@@ -1,0 +1,6 @@
+//! `weirline serve`, as its users meet it: a real process on a real socket.
+
+#![cfg(unix)]
+
+mod documents;
+mod support;

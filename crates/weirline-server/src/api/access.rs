@@ -1,0 +1,87 @@
+//! Who may make a request.
+
+use std::sync::Arc;
+
+use axum::extract::Request;
+use axum::http::header::{
+    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS,
+};
+use axum::http::{HeaderMap, HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use subtle::ConstantTimeEq;
+
+use crate::Tokens;
+use crate::http::refuse_web_pages;
+use crate::refusal::{Refusal, Result};
+use crate::service::Service;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    Public,
+    Any,
+    Send,
+    Work,
+    Admin,
+}
+
+impl Role {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Public => "It needs no token.",
+            Self::Any => "Where the server has tokens, it needs any of them.",
+            Self::Send => {
+                "Where the server has tokens, it needs the send token or the admin token."
+            }
+            Self::Work => {
+                "Where the server has tokens, it needs the work token or the admin token."
+            }
+            Self::Admin => "Where the server has tokens, it needs the admin token.",
+        }
+    }
+}
+
+pub(super) async fn admit(
+    service: Arc<Service>,
+    role: Role,
+    request: Request,
+    next: Next,
+) -> Result<Response> {
+    let tokens = &service.core.settings.tokens;
+    refuse_web_pages(request.headers(), !tokens.are_needed())?;
+    if role != Role::Public && tokens.are_needed() {
+        check_token(tokens, role, request.headers())?;
+    }
+    let mut response = next.run(request).await;
+    // A reply may be a user's file, which a browser must not run.
+    for (name, value) in [
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+        (CONTENT_SECURITY_POLICY, "sandbox; default-src 'none'"),
+        (CACHE_CONTROL, "no-store"),
+    ] {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    Ok(response)
+}
+
+fn check_token(tokens: &Tokens, needed: Role, headers: &HeaderMap) -> Result<()> {
+    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
+    let sent =
+        header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|it| it.1.trim());
+    let is_sent = |token: &Option<String>| {
+        token.as_ref().zip(sent).is_some_and(|(a, b)| a.as_bytes().ct_eq(b.as_bytes()).into())
+    };
+    let roles =
+        [(Role::Admin, &tokens.admin), (Role::Send, &tokens.send), (Role::Work, &tokens.work)];
+    match roles.into_iter().find(|(_, token)| is_sent(token)) {
+        Some((role, _)) if role == needed || role == Role::Admin || needed == Role::Any => Ok(()),
+        Some(_) => Err(Refusal::new(
+            StatusCode::FORBIDDEN,
+            format!("this token may not do that. {}", needed.in_words()),
+        )),
+        None => Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "the token is missing or wrong; send it as `Authorization: Bearer`, or set WEIRLINE_TOKEN",
+        )),
+    }
+}

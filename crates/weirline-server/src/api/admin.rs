@@ -1,0 +1,93 @@
+//! The requests of operators.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use weirline_client::wire::{
+    Checked, DeadGroups, DeadLetters, DocumentVersion, Draft, Handled, Pipelines, Rollback,
+    Selection, Stats, Trial, Version, Versions,
+};
+use weirline_documents::trace::Trace;
+
+use super::extract::At;
+use crate::http::Json;
+use crate::pipeline::Handling;
+use crate::refusal::Result;
+use crate::service::Service;
+
+pub(super) async fn health() -> &'static str {
+    "ready\n"
+}
+
+pub(super) async fn pipelines(State(service): State<Arc<Service>>) -> Result<Json<Pipelines>> {
+    let mut pipelines = Vec::new();
+    for pipeline in &service.pipelines {
+        pipelines.push(pipeline.stats().await?);
+    }
+    Ok(Json(Pipelines { pipelines }))
+}
+
+pub(super) async fn stats(At(pipeline, _): At) -> Result<Json<Stats>> {
+    pipeline.stats().await.map(Json)
+}
+
+pub(super) async fn pause<const IS_PAUSED: bool>(At(pipeline, _): At) -> Result<Json<Stats>> {
+    pipeline.core.store.pause(pipeline.number, IS_PAUSED).await?;
+    pipeline.stats().await.map(Json)
+}
+
+pub(super) async fn search(
+    At(pipeline, _): At,
+    Json(selection): Json<Selection>,
+) -> Result<Json<DeadLetters>> {
+    pipeline.search(selection).await.map(Json)
+}
+
+pub(super) async fn groups(At(pipeline, _): At) -> Result<Json<DeadGroups>> {
+    Ok(Json(DeadGroups { groups: pipeline.core.store.groups(pipeline.number).await? }))
+}
+
+pub(super) async fn letter(At(pipeline, sequence): At<i64>) -> Result<Json<DocumentVersion>> {
+    pipeline.dead_letter(sequence).await.map(Json)
+}
+
+pub(super) async fn replay(
+    At(pipeline, _): At,
+    Json(selection): Json<Selection>,
+) -> Result<Json<Handled>> {
+    pipeline.handle(Handling::Replay, selection).await.map(Json)
+}
+
+pub(super) async fn remove(
+    At(pipeline, _): At,
+    Json(selection): Json<Selection>,
+) -> Result<Json<Handled>> {
+    pipeline.handle(Handling::Remove, selection).await.map(Json)
+}
+
+pub(super) async fn versions(At(pipeline, _): At) -> Result<Json<Versions>> {
+    Ok(Json(Versions { versions: pipeline.core.store.versions(pipeline.number).await? }))
+}
+
+pub(super) async fn version(At(pipeline, number): At<u32>) -> Result<Json<Version>> {
+    pipeline.shown(number).await.map(Json)
+}
+
+pub(super) async fn apply(At(pipeline, _): At, Json(draft): Json<Draft>) -> Result<Json<Checked>> {
+    pipeline.apply(draft).await.map(Json)
+}
+
+pub(super) async fn check(At(pipeline, _): At, Json(draft): Json<Draft>) -> Result<Json<Checked>> {
+    pipeline.check(draft).await.map(Json)
+}
+
+pub(super) async fn roll_back(
+    At(pipeline, _): At,
+    Json(Rollback { to }): Json<Rollback>,
+) -> Result<Json<Checked>> {
+    pipeline.roll_back(to).await.map(Json)
+}
+
+pub(super) async fn trial(At(pipeline, _): At, Json(trial): Json<Trial>) -> Result<Json<Trace>> {
+    pipeline.trial(trial).await.map(Json)
+}

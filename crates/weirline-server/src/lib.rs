@@ -1,0 +1,30 @@
+//! The durable server of Weirline.
+//!
+//! A [`Server`] stores the documents that it is sent, runs their local stages through the driver of
+//! `weirline run`, leases them to workers at `remote` and `pool` stages, and delivers them.
+
+mod api;
+mod http;
+mod pipeline;
+mod refusal;
+mod server;
+mod service;
+mod settings;
+mod store;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+pub use server::{Server, StartError};
+pub use settings::{Settings, Tokens};
+pub use store::Retention;
+
+/// In milliseconds since 1970.
+fn now() -> i64 {
+    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as i64)
+}
+
+/// Nothing here is left half changed by a panic.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

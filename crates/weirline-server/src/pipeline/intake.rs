@@ -1,0 +1,133 @@
+//! Makes records of what a client sends, and stores them.
+
+use std::sync::Arc;
+
+use axum::body::Bytes;
+use axum::http::StatusCode;
+use weirline_client::wire::{GivenId, Receipt, RefusedLine};
+use weirline_documents::run::MAX_LINE_BYTES;
+use weirline_documents::serve::{File, Record, Served};
+use weirline_documents::{Action, Value};
+
+use super::Pipeline;
+use crate::refusal::{Refusal, Result};
+use crate::store::Batch;
+
+const BATCH: usize = 512;
+const BATCH_BYTES: usize = 256 << 10;
+/// Where stages wait for services, small batches spread the work and show progress.
+pub(super) const SLOW_BATCH: usize = 64;
+const MAX_LINES: usize = 1_000_000;
+/// A smaller body is read where it arrives, which is quicker than handing it to a thread.
+const SMALL_BYTES: usize = 32 << 10;
+
+/// The documents of one request.
+pub(crate) struct Sent {
+    /// JSON Lines. One object or a list of them may also be spread over lines.
+    pub body: Bytes,
+    /// Only Hydra's clients leave it out.
+    pub action: Option<Action>,
+    /// With files, the body must be one document.
+    pub files: Vec<(File, Vec<u8>)>,
+    /// The worker that is to count as having written them.
+    pub sender: Option<String>,
+}
+
+impl Pipeline {
+    /// Returns once they are on disk, with the sequence number of the first if there is one.
+    pub async fn accept(&self, sent: Sent) -> Result<(Receipt, Option<i64>)> {
+        let served = Arc::clone(&self.newest().served);
+        let (receipt, batches) = match sent.body.len() < SMALL_BYTES {
+            true => sent.into_batches(&served)?,
+            false => tokio::task::spawn_blocking(move || sent.into_batches(&served)).await??,
+        };
+        if batches.is_empty() {
+            return Ok((receipt, None));
+        }
+        let most = self.core.settings.max_backlog;
+        match self.core.store.accept(self.number, batches, most).await? {
+            None => Err(Refusal::new(
+                StatusCode::TOO_MANY_REQUESTS,
+                format!(
+                    "the backlog is full, at {most} documents, so none was accepted; send them again later"
+                ),
+            )),
+            first => Ok((receipt, first)),
+        }
+    }
+}
+
+impl Sent {
+    fn into_batches(self, served: &Served) -> Result<(Receipt, Vec<Batch>)> {
+        let Self { body, action, files, sender } = self;
+        let (files, mut contents): (Vec<_>, Vec<_>) =
+            files.into_iter().map(|(it, bytes)| (it.clone(), (it.key, bytes))).unzip();
+        let most = if served.file().pipeline().calls_out() { SLOW_BATCH } else { BATCH };
+        let (mut receipt, mut batches, now) = (Receipt::default(), Vec::new(), crate::now());
+        let (mut records, mut bytes) = (Vec::new(), 0);
+        let relined = as_lines(&body);
+        for (line, text) in lines(relined.as_ref().map_or(&body, String::as_bytes)) {
+            if receipt.accepted as usize + receipt.refused.len() >= MAX_LINES {
+                let error = format!(
+                    "a request may hold {MAX_LINES} lines, so none was accepted; send fewer at a time"
+                );
+                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error));
+            }
+            let identified = match text.len() > MAX_LINE_BYTES {
+                true => Err("the line is over 128 MiB; attach large values as files".to_owned()),
+                false => served.identify(text, action.unwrap_or_default()),
+            };
+            let (id, body) = match identified {
+                Ok(document) => document,
+                Err(cause) => {
+                    receipt.refused.push(RefusedLine { line, cause });
+                    continue;
+                }
+            };
+            let record = Record::new(id, || uuid::Uuid::now_v7().to_string(), action, body, now);
+            receipt.accepted += 1;
+            receipt
+                .given_ids
+                .extend(record.is_id_given.then(|| GivenId { line, id: record.id.clone() }));
+            if !files.is_empty() && receipt.accepted > 1 {
+                return Err(Refusal::bad(
+                    "files go with one document; send each in a request of its own",
+                ));
+            }
+            if records.len() >= most || bytes >= BATCH_BYTES {
+                batches.push(Batch::new(&records, Vec::new()));
+                (_, bytes) = (records.clear(), 0);
+            }
+            bytes += text.len();
+            records.push(Record { files: files.clone(), sender: sender.clone(), ..record });
+        }
+        batches.extend(
+            (!records.is_empty()).then(|| Batch::new(&records, std::mem::take(&mut contents))),
+        );
+        Ok((receipt, batches))
+    }
+}
+
+/// The lines that hold anything, each with its number.
+fn lines(body: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
+    let mut start = 0;
+    let lines = memchr::memchr_iter(b'\n', body).chain([body.len()]).map(move |end| {
+        let line = &body[std::mem::replace(&mut start, end + 1)..end];
+        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+        line.strip_suffix(b"\r").unwrap_or(line)
+    });
+    (1..).zip(lines).filter(|(_, line)| !line.trim_ascii_start().is_empty())
+}
+
+/// JSON Lines for a body that is a list, or one object on several lines. An item is then a line.
+fn as_lines(body: &[u8]) -> Option<String> {
+    let first = lines(body).next()?.1.trim_ascii();
+    if first.starts_with(b"{") && first.ends_with(b"}") {
+        return None;
+    }
+    let whole = Value::from_json(str::from_utf8(body).ok()?.trim_start_matches('\u{FEFF}')).ok()?;
+    match whole.parse::<Vec<&serde_json::value::RawValue>>() {
+        Ok(items) => Some(items.iter().flat_map(|item| [item.get(), "\n"]).collect()),
+        Err(_) => Some(whole.json().to_owned()),
+    }
+}

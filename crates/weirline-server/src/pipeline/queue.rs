@@ -1,0 +1,133 @@
+//! The store as one runner sees it.
+
+use std::io;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use axum::http::StatusCode;
+use tokio::runtime::Handle;
+use tokio::sync::{oneshot, watch};
+use weirline_documents::serve::{Load, Queue};
+
+use crate::lock;
+use crate::refusal::{Refusal, Result};
+use crate::service::Core;
+use crate::store::{Settlement, Signal, StoreError, Taken, Taker};
+
+const RETRY_AFTER: Duration = Duration::from_millis(250);
+
+/// What a runner is told.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) enum Order {
+    Run,
+    /// Ends when there is nothing more to take.
+    Drain,
+    /// Takes no more.
+    Finish,
+    /// Does not even wait for the store.
+    Halt,
+}
+
+pub(super) struct Feed {
+    core: Arc<Core>,
+    taker: Taker,
+    runtime: Handle,
+    order: watch::Receiver<Order>,
+    work: Mutex<watch::Receiver<()>>,
+    /// What the store last said, while it fails.
+    failure: Mutex<Option<StoreError>>,
+}
+
+impl Feed {
+    pub fn new(core: Arc<Core>, taker: Taker, order: watch::Receiver<Order>) -> Self {
+        let work = Mutex::new(core.store.watch(Signal::Work(taker.pipeline)));
+        Self { core, taker, runtime: Handle::current(), order, work, failure: Mutex::new(None) }
+    }
+
+    pub fn failure(&self) -> Option<StoreError> {
+        lock(&self.failure).clone()
+    }
+
+    /// Tries until it succeeds or the runner is halted.
+    fn persist<T, F: Future<Output = std::result::Result<T, StoreError>>>(
+        &self,
+        call: impl Fn() -> F,
+    ) -> Option<T> {
+        let mut has_failed = false;
+        loop {
+            match pollster::block_on(call()) {
+                Ok(result) => {
+                    lock(&self.failure).take_if(|_| has_failed);
+                    return Some(result);
+                }
+                Err(error) => (*lock(&self.failure), has_failed) = (Some(error), true),
+            }
+            if *self.order.borrow() == Order::Halt {
+                return None;
+            }
+            std::thread::sleep(RETRY_AFTER);
+        }
+    }
+}
+
+impl Queue for Feed {
+    type Tag = Taken;
+
+    fn take(&self) -> Option<Load<Taken>> {
+        let (mut work, mut order) = (lock(&self.work), self.order.clone());
+        self.runtime.block_on(async {
+            loop {
+                work.mark_unchanged();
+                let told = *order.borrow_and_update();
+                if told >= Order::Finish {
+                    return None;
+                }
+                match self.core.store.take(self.taker).await {
+                    Ok(None) if told == Order::Run => {}
+                    Ok(load) => return load,
+                    // It may have taken work without learning which, so the spell ends and releases all.
+                    Err(error) => {
+                        *lock(&self.failure) = Some(error);
+                        return None;
+                    }
+                }
+                tokio::select! {
+                    _ = work.changed() => {}
+                    changed = order.changed() => changed.ok()?,
+                }
+            }
+        })
+    }
+
+    fn settle(&self, loads: Vec<Load<Taken>>) {
+        let settlements =
+            Arc::from_iter(loads.into_iter().map(|load| Settlement::new(self.taker, load)));
+        self.persist(|| self.core.store.settle(self.taker, Arc::clone(&settlements)));
+    }
+
+    fn read_file(&self, sequence: i64, key: i64) -> io::Result<Vec<u8>> {
+        self.persist(|| self.core.store.file(sequence, key))
+            .flatten()
+            .ok_or(io::ErrorKind::NotFound.into())
+    }
+
+    fn suspect(&self, sequence: i64) -> u32 {
+        self.persist(|| self.core.store.suspect(sequence)).unwrap_or_default()
+    }
+
+    fn clear(&self, sequence: i64) {
+        self.persist(|| self.core.store.clear(sequence));
+    }
+}
+
+/// Runs `work` on a thread of its own, with as much stack as stages have in a run.
+pub(super) async fn on_a_deep_stack<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T> {
+    let (done, result) = oneshot::channel();
+    let thread =
+        std::thread::Builder::new().stack_size(8 << 20).spawn(move || drop(done.send(work())));
+    let failed = |why: String| Refusal::new(StatusCode::SERVICE_UNAVAILABLE, why);
+    thread.map_err(|why| failed(format!("cannot start a thread: {why}")))?;
+    result.await.map_err(|_| failed("a thread panicked; this is a bug in Weirline".into()))
+}

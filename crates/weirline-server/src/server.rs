@@ -1,0 +1,114 @@
+//! Starts a server, and stops it.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use tokio::net::TcpListener;
+use tokio::task::JoinHandle;
+use weirline_documents::{Allowance, Registry};
+
+use crate::http::{self, Listening};
+use crate::pipeline::{Pipeline, Source, supervise};
+use crate::service::{Core, Service};
+use crate::store::{Store, StoreError};
+use crate::{Settings, api};
+
+/// Why a server could not start. It says what to try.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct StartError(pub(crate) String);
+
+impl From<StoreError> for StartError {
+    fn from(error: StoreError) -> Self {
+        Self(error.0)
+    }
+}
+
+/// A running server. It needs a multi-threaded Tokio runtime.
+///
+/// ```no_run
+/// # async fn example() -> Result<(), weirline_server::StartError> {
+/// use weirline_server::{Server, Settings};
+///
+/// let mut settings = Settings::default();
+/// settings.pipelines.push("news.yaml".into());
+/// let server = Server::start(settings, weirline_documents::Registry::standard()).await?;
+/// println!("listening on {}", server.address());
+/// server.stop().await;
+/// # Ok(())
+/// # }
+/// ```
+pub struct Server {
+    service: Arc<Service>,
+    address: SocketAddr,
+    listeners: Vec<JoinHandle<()>>,
+    supervisors: Vec<JoinHandle<()>>,
+    housekeeper: JoinHandle<()>,
+}
+
+impl Server {
+    /// Opens the store and the outputs, and listens.
+    ///
+    /// # Errors
+    /// If a setting or a pipeline file is wrong, or the address or the store cannot be had.
+    pub async fn start(settings: Settings, registry: Registry) -> Result<Self, StartError> {
+        settings.tokens.check(settings.listen).map_err(StartError)?;
+        let sources = Source::read_all(&settings.pipelines, &registry)?;
+        let store = Store::open(&settings.data, settings.retention)?;
+        let (listener, address) = bind(settings.listen, "--listen").await?;
+        let allowance = Allowance {
+            variables: settings.allowed_variables.clone(),
+            folders: settings.allowed_folders.clone(),
+            forbidden: settings.pipelines.iter().chain([&settings.data]).cloned().collect(),
+        };
+        let core =
+            Arc::new(Core { store, settings, registry, allowance, stopping: Default::default() });
+        let mut pipelines = Vec::new();
+        for source in sources {
+            pipelines.push(Pipeline::open(&core, source).await?);
+        }
+        for (name, pending) in core.store.backlogs().await? {
+            if !pipelines.iter().any(|pipeline| pipeline.name == name) {
+                tracing::warn!(
+                    "the store has {pending} pending documents of `{name}`, which is not served here"
+                );
+            }
+        }
+
+        let supervisors = pipelines.iter().cloned().map(supervise).map(tokio::spawn).collect();
+        let housekeeper = tokio::spawn(Arc::clone(&core).keep_house());
+        let service = Arc::new(Service { core: Arc::clone(&core), pipelines });
+        let router = api::router(&service);
+        let listeners = vec![tokio::spawn(http::serve(listener, router, Listening::API, core))];
+        Ok(Self { service, address, listeners, supervisors, housekeeper })
+    }
+
+    /// Where the API listens, which tells the port if port 0 was asked for.
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    /// The name of each pipeline, with the version that is running.
+    pub fn pipelines(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.service.pipelines.iter().map(|pipeline| (&*pipeline.name, pipeline.newest().number))
+    }
+
+    /// Answers the requests that it has, and delivers what it can in a few seconds. All else stays
+    /// in the store.
+    pub async fn stop(self) {
+        self.service.core.stopping.send_replace(true);
+        for task in self.listeners.into_iter().chain(self.supervisors) {
+            let _ = task.await;
+        }
+        self.housekeeper.abort();
+        let _ = self.housekeeper.await;
+    }
+}
+
+async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), StartError> {
+    let bound = TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it)));
+    let failed = |why| {
+        StartError(format!("cannot listen on {address}: {why}; choose another address with {flag}"))
+    };
+    bound.map(|(address, listener)| (listener, address)).map_err(failed)
+}
