@@ -2,5 +2,7 @@
 
 #![cfg(unix)]
 
+mod commands;
 mod documents;
 mod support;
+mod workers;
