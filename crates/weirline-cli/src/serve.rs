@@ -26,6 +26,12 @@ pub(crate) struct ServeArguments {
     /// The address of the API; any but loopback needs a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7340", value_parser = address)]
     listen: SocketAddr,
+    /// Also speak Hydra's protocol for the first pipeline, at this address (Hydra's port is 12001)
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    hydra_listen: Option<SocketAddr>,
+    /// Let --hydra-listen be other than loopback, although that protocol has no login
+    #[arg(long, requires = "hydra_listen")]
+    hydra_without_login: bool,
     /// Let pipelines that are sent over the API use this environment variable
     #[arg(long, value_name = "NAME")]
     allow_env: Vec<String>,
@@ -51,6 +57,8 @@ pub(crate) fn serve(arguments: ServeArguments, registry: &Registry) -> Result<St
     settings.pipelines = arguments.pipelines;
     settings.data = arguments.data;
     settings.listen = arguments.listen;
+    settings.hydra_listen = arguments.hydra_listen;
+    settings.hydra_without_login = arguments.hydra_without_login;
     settings.tokens = Tokens::from_environment();
     settings.allowed_variables = arguments.allow_env;
     settings.allowed_folders = arguments.allow_dir;
@@ -64,6 +72,9 @@ pub(crate) fn serve(arguments: ServeArguments, registry: &Registry) -> Result<St
     let served = runtime.block_on(async {
         let mut signals = Signals::watch().map_err(|why| fail(format_args!("cannot watch for signals: {why}")))?;
         let server = Server::start(settings, registry.clone()).await.map_err(fail)?;
+        if let Some(address) = server.hydra_address() {
+            say(Level::INFO, format_args!("Hydra's stages can connect to {address}"));
+        }
         let names = server.pipelines().map(|(name, version)| format!("{name} (version {version})"));
         let (names, address) = (Vec::from_iter(names).join(", "), server.address());
         say(Level::INFO, format_args!("serving {names} on http://{address}"));

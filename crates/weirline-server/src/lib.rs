@@ -5,6 +5,7 @@
 
 mod api;
 mod http;
+mod hydra;
 mod pipeline;
 mod refusal;
 mod server;

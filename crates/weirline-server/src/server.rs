@@ -11,7 +11,7 @@ use crate::http::{self, Listening};
 use crate::pipeline::{Pipeline, Source, supervise};
 use crate::service::{Core, Service};
 use crate::store::{Store, StoreError};
-use crate::{Settings, api};
+use crate::{Settings, api, hydra};
 
 /// Why a server could not start. It says what to try.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +41,7 @@ impl From<StoreError> for StartError {
 pub struct Server {
     service: Arc<Service>,
     address: SocketAddr,
+    hydra_address: Option<SocketAddr>,
     listeners: Vec<JoinHandle<()>>,
     supervisors: Vec<JoinHandle<()>>,
     housekeeper: JoinHandle<()>,
@@ -53,9 +54,14 @@ impl Server {
     /// If a setting or a pipeline file is wrong, or the address or the store cannot be had.
     pub async fn start(settings: Settings, registry: Registry) -> Result<Self, StartError> {
         settings.tokens.check(settings.listen).map_err(StartError)?;
+        settings.check_hydra().map_err(StartError)?;
         let sources = Source::read_all(&settings.pipelines, &registry)?;
         let store = Store::open(&settings.data, settings.retention)?;
         let (listener, address) = bind(settings.listen, "--listen").await?;
+        let hydra = match settings.hydra_listen {
+            Some(address) => Some(bind(address, "--hydra-listen").await?),
+            None => None,
+        };
         let allowance = Allowance {
             variables: settings.allowed_variables.clone(),
             folders: settings.allowed_folders.clone(),
@@ -79,13 +85,26 @@ impl Server {
         let housekeeper = tokio::spawn(Arc::clone(&core).keep_house());
         let service = Arc::new(Service { core: Arc::clone(&core), pipelines });
         let router = api::router(&service);
-        let listeners = vec![tokio::spawn(http::serve(listener, router, Listening::API, core))];
-        Ok(Self { service, address, listeners, supervisors, housekeeper })
+        let serve = |listener, router, listening| {
+            tokio::spawn(http::serve(listener, router, listening, Arc::clone(&core)))
+        };
+        let mut listeners = vec![serve(listener, router, Listening::API)];
+        let hydra_address = hydra.zip(service.pipelines.first()).map(|((listener, at), first)| {
+            let router = hydra::router(first, at.ip().to_canonical().is_loopback());
+            listeners.push(serve(listener, router, Listening::HYDRA));
+            at
+        });
+        Ok(Self { service, address, hydra_address, listeners, supervisors, housekeeper })
     }
 
     /// Where the API listens, which tells the port if port 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where Hydra's protocol is spoken, if that was asked for.
+    pub fn hydra_address(&self) -> Option<SocketAddr> {
+        self.hydra_address
     }
 
     /// The name of each pipeline, with the version that is running.

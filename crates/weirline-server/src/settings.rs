@@ -16,6 +16,10 @@ pub struct Settings {
     pub data: PathBuf,
     /// The address of the API. Anything but loopback needs [`Tokens`].
     pub listen: SocketAddr,
+    /// The address at which the first pipeline speaks Hydra's protocol, if any.
+    pub hydra_listen: Option<SocketAddr>,
+    /// Whether that may be other than loopback, although the protocol has no login.
+    pub hydra_without_login: bool,
     /// Who may do what. With none, everyone who can connect may do all.
     pub tokens: Tokens,
     /// The environment variables that a pipeline sent over the API may use.
@@ -36,12 +40,26 @@ impl Default for Settings {
             pipelines: Vec::new(),
             data: "weirline-data".into(),
             listen: (Ipv4Addr::LOCALHOST, 7340).into(),
+            hydra_listen: None,
+            hydra_without_login: false,
             tokens: Tokens::default(),
             allowed_variables: Vec::new(),
             allowed_folders: Vec::new(),
             shared_variables: Vec::new(),
             max_backlog: 10_000_000,
             retention: Retention { bytes: 512 << 20, time: Duration::from_secs(7 * 24 * 3600) },
+        }
+    }
+}
+
+impl Settings {
+    pub(crate) fn check_hydra(&self) -> Result<(), String> {
+        match self.hydra_listen.filter(|it| !it.ip().to_canonical().is_loopback()) {
+            Some(address) if !self.hydra_without_login => Err(format!(
+                "other machines can reach {address}, and Hydra's protocol has no login; use a \
+                 loopback address, or pass --hydra-without-login on a network that you trust"
+            )),
+            _ => Ok(()),
         }
     }
 }

@@ -4,5 +4,9 @@
 
 mod commands;
 mod documents;
+mod hydra;
+mod hydra_client;
+mod hydra_refusals;
+mod hydra_values;
 mod support;
 mod workers;

@@ -15,7 +15,7 @@ use crate::http::{Body, Json};
 use crate::pipeline::Sent;
 use crate::refusal::{Refusal, Result};
 
-pub(super) const MOST_FILES: usize = 1000;
+pub(crate) const MOST_FILES: usize = 1000;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

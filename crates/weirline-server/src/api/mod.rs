@@ -15,6 +15,7 @@ use axum::http::Method;
 use weirline_client::wire::*;
 
 use self::access::Role::{Admin, Any, Public, Send, Work};
+pub(crate) use self::documents::MOST_FILES;
 use self::table::{Table, route};
 use crate::service::Service;
 

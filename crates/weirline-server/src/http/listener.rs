@@ -2,10 +2,12 @@
 
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
@@ -22,12 +24,14 @@ const GRACE: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Copy)]
 pub(crate) struct Listening {
-    /// How long a connection may go without a whole request head.
+    /// How long a connection may go without a whole request head, once it has sent one.
     pub idle: Duration,
 }
 
 impl Listening {
     pub const API: Self = Self { idle: STALL };
+    /// Hydra's client keeps its connections, and its process ends if it finds one closed.
+    pub const HYDRA: Self = Self { idle: Duration::from_secs(7 * 24 * 3600) };
 }
 
 /// Runs until the server stops.
@@ -66,11 +70,22 @@ async fn converse(stream: TcpStream, router: Router, listening: Listening, core:
     stream.set_timeout(Some(STALL));
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(listening.idle);
-    let connection =
-        builder.serve_connection(TokioIo::new(Box::pin(stream)), TowerToHyperService::new(router));
+    let (router, has_asked) = (TowerToHyperService::new(router), AtomicBool::new(false));
+    let service = service_fn(|request| {
+        has_asked.store(true, Ordering::Relaxed);
+        router.call(request)
+    });
+    let stays_silent = async {
+        sleep(STALL).await;
+        if has_asked.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    };
+    let connection = builder.serve_connection(TokioIo::new(Box::pin(stream)), service);
     let mut connection = pin!(connection);
     tokio::select! {
         _ = &mut connection => return,
+        () = stays_silent => return,
         () = core.stopped() => connection.as_mut().graceful_shutdown(),
     }
     let _ = timeout(GRACE, connection).await;

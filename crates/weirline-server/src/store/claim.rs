@@ -72,9 +72,23 @@ impl Store {
         if *line != Line::Pool && terms.query.is_none() {
             return self.transact(Access::Write, move |tx| tx.lease_first(&own, &queue)).await;
         }
+        loop {
+            if let Some(tasks) = self.claim_fitting(terms, &queue, seen).await? {
+                return Ok(tasks);
+            }
+        }
+    }
+
+    /// `None` if other workers took all that it found, which says nothing of the tasks behind.
+    async fn claim_fitting(
+        &self,
+        terms: &Arc<Terms>,
+        queue: &str,
+        seen: &mut i64,
+    ) -> Result<Option<Vec<Task>>> {
         let (mut matches, mut last, mut searched) = (Vec::new(), *seen, 0);
         while matches.len() < terms.most && (matches.is_empty() || searched < MOST_SEARCHED) {
-            let (own, queue) = (Arc::clone(terms), queue.clone());
+            let (own, queue) = (Arc::clone(terms), queue.to_owned());
             // The first page is small, as a worker that keeps up finds its task at once.
             let page = (terms.most - matches.len() + searched).min(1024);
             let page = self
@@ -88,15 +102,17 @@ impl Store {
             }
         }
         if matches.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Some(Vec::new()));
         }
+        let own = Arc::clone(terms);
         let wanted = Vec::from_iter(matches.iter().copied().take(terms.most));
         let tasks = self.transact(Access::Write, move |tx| tx.lease_these(&own, &wanted)).await?;
+        let Some(tasks) = tasks else { return Ok(None) };
         let mut leased = tasks.iter().peekable();
         let left =
             matches.iter().find(|it| leased.next_if(|task| task.number == it.task).is_none());
         *seen = left.map_or(last, |it| it.offer - 1);
-        Ok(tasks)
+        Ok(Some(tasks))
     }
 
     /// For each stage and worker: how many leases there are, and when the first ends.
@@ -146,12 +162,13 @@ impl Transaction<'_> {
         self.lease(terms, rows.into_iter().map(Offer::of).collect())
     }
 
-    /// Those that have not been claimed or changed since they were found.
-    fn lease_these(&mut self, terms: &Terms, found: &[Offer]) -> Result<Vec<Task>> {
+    /// Those that have not been claimed or changed since they were found, if there are any.
+    fn lease_these(&mut self, terms: &Terms, found: &[Offer]) -> Result<Option<Vec<Task>>> {
         let sql =
             "SELECT task FROM tasks WHERE task = $1 AND offer + 0 = $2 FOR UPDATE SKIP LOCKED";
         let still = self.sql.rows_each(sql, found.iter().map(|it| with![it.task, it.offer]))?;
-        self.lease(terms, still.into_iter().map(|(at, _)| found[at]).collect())
+        let still = Vec::from_iter(still.into_iter().map(|(at, _)| found[at]));
+        (!still.is_empty()).then(|| self.lease(terms, still)).transpose()
     }
 
     fn lease(&mut self, terms: &Terms, mut offers: Vec<Offer>) -> Result<Vec<Task>> {

@@ -130,6 +130,13 @@ impl Task {
         }
     }
 
+    /// Keeps it from all claims for at least this long. Unless it is leased, `worker` gets it.
+    pub fn keep(&mut self, worker: &str, length: Duration) {
+        let worker = self.holder().unwrap_or(worker).to_owned();
+        self.term = self.term.max(millis(length));
+        self.state = State::Leased { worker, until: self.now.saturating_add(self.term) };
+    }
+
     /// Ends a worker's turn. From a `remote` stage it goes on; in a pool it waits for the others.
     pub fn done(&mut self, worker: &str, change: Change) -> Result<(), String> {
         if !self.is_pool {
