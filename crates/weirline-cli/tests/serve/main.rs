@@ -4,9 +4,17 @@
 
 mod commands;
 mod documents;
+mod faults;
 mod hydra;
 mod hydra_client;
 mod hydra_refusals;
 mod hydra_values;
+mod leases;
+mod manual;
+mod safety;
+#[path = "../cli/stand_in/server.rs"]
+mod stand_in;
 mod support;
+mod support;
+mod versions;
 mod workers;

@@ -4,6 +4,7 @@ use hashbrown::HashMap;
 use weirline_client::wire::DeadGroup;
 use weirline_documents::serve::Record;
 
+use super::cause::pattern;
 use super::entries::Parking;
 use super::sql::{Access, encode, with};
 use super::{Progress, Result, Sighting, Store, Transaction, key};
@@ -35,28 +36,11 @@ impl Letter {
     ) -> Self {
         let id = later_id.unwrap_or_else(|| record.id.clone());
         let cause = &cause[..cause.floor_char_boundary(MOST_CAUSE_BYTES)];
+        let pattern = pattern(cause, &id, [&record.body, &lineage]);
         let (summary, letter) =
             (encode(&(&id, cause)), encode::<Content>(&(record, version, lineage)));
-        Self { sequence, pattern: pattern(cause, &id), id, stage, summary, letter }
+        Self { sequence, pattern, id, stage, summary, letter }
     }
-}
-
-/// The first line of a cause, with `…` for what differs from one document to the next: its id,
-/// text in double quotes, and numbers other than a status.
-fn pattern(cause: &str, id: &str) -> String {
-    let line = cause.lines().next().unwrap_or_default().replace("\\\"", "");
-    let line = line.replace(&format!("'{id}'"), "…").replace(&format!("`{id}`"), "…");
-    let unquoted =
-        line.split('"').enumerate().map(|(at, text)| if at % 2 == 1 { "…" } else { text });
-    let (mut pattern, line) = (String::new(), String::from_iter(unquoted));
-    for word in line.split_inclusive(|c: char| !c.is_alphanumeric()) {
-        let end = word.trim_start_matches(char::is_alphanumeric);
-        match word.contains(|c: char| c.is_ascii_digit()) && !pattern.ends_with("status ") {
-            true => pattern.extend(["…", end]),
-            false => pattern.push_str(word),
-        }
-    }
-    pattern.chars().filter(|c| !c.is_control()).take(240).collect()
 }
 
 impl Store {

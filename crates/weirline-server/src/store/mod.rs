@@ -6,6 +6,7 @@
 //! taken at once, and of the entries with one key only one is not held.
 
 mod accept;
+mod cause;
 mod claim;
 mod entries;
 mod format;
