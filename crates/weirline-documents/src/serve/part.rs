@@ -24,6 +24,8 @@ pub struct Part {
     pub(super) touched: Vec<String>,
     /// By worker. They are in `body` already, and are kept for the lineage.
     pub(super) saves: Vec<(String, Change)>,
+    /// It is stored apart.
+    #[serde(skip)]
     pub(super) answer: Option<Answer>,
     pub(super) body: String,
 }

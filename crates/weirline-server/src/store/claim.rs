@@ -137,25 +137,25 @@ impl Transaction<'_> {
         after: i64,
         page: usize,
     ) -> Result<Vec<(Offer, bool)>> {
-        let sql = "SELECT task, offer, has_lapsed, length(notes) FROM tasks
+        let sql = "SELECT task, offer, has_lapsed, bytes FROM tasks
                    WHERE pipeline = $1 AND queue = $2 AND offer > $3 ORDER BY offer LIMIT $4";
         let rows = self.sql.rows(sql, with![terms.pipeline, queue, after, page])?;
         let mut offers = Vec::from_iter(rows.into_iter().map(|row| (Offer::of(row), false)));
         offers.truncate(fitting(offers.iter().map(|it| it.0.bytes), MOST_BYTES));
-        let sql = "SELECT notes FROM tasks WHERE task = $1";
+        let sql = "SELECT notes FROM parts WHERE task = $1";
         for (at, mut row) in self.sql.rows_each(sql, offers.iter().map(|it| with![it.0.task]))? {
-            offers[at].1 =
-                row.decoded::<Option<Notes>>()?.is_some_and(|Notes { part, done_by, .. }| {
-                    !done_by.contains(&terms.worker)
-                        && (part.action.is_some() || !terms.needs_action)
-                        && terms.query.as_ref().is_none_or(|query| part.meets(query))
-                });
+            offers[at].1 = {
+                let Notes { part, done_by, .. } = row.decoded()?;
+                !done_by.contains(&terms.worker)
+                    && (part.action.is_some() || !terms.needs_action)
+                    && terms.query.as_ref().is_none_or(|query| part.meets(query))
+            };
         }
         Ok(offers)
     }
 
     fn lease_first(&mut self, terms: &Terms, queue: &str) -> Result<Vec<Task>> {
-        let sql = "SELECT task, offer, has_lapsed, length(notes) FROM tasks
+        let sql = "SELECT task, offer, has_lapsed, bytes FROM tasks
                    WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3
                    FOR UPDATE SKIP LOCKED";
         let rows = self.sql.rows(sql, with![terms.pipeline, queue, terms.most])?;

@@ -2,10 +2,10 @@
 
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
-use weirline_documents::serve::{Checkpoint, Record, Stop};
+use weirline_documents::serve::{Checkpoint, Part, Record, Stop};
 
 use super::claim::Line;
-use super::sql::{encode, with};
+use super::sql::{decode, encode, with};
 use super::task::Notes;
 use super::{Result, Signal, Transaction, key};
 
@@ -35,7 +35,7 @@ pub(super) struct Parking {
     /// 0 if it has not started.
     version: u32,
     stage: String,
-    /// For each task: whether it is open, its queue, and its notes.
+    /// For each task: whether it is open, its queue, and its notes, if it has a part.
     tasks: Vec<(bool, Option<String>, Vec<u8>)>,
     files: Vec<(i64, Vec<u8>)>,
 }
@@ -55,12 +55,12 @@ impl Parking {
                 if stop.is_pool { Line::Pool } else { Line::Remote(stop.checkpoint.stage.clone()) };
             tasks.extend(stop.parts.into_iter().map(|part| {
                 let is_open = part.is_wanted;
-                (is_open, is_open.then(|| line.queue()), encode(&Some(Notes::new(id, part))))
+                (is_open, is_open.then(|| line.queue()), encode(&Notes::new(id, part)))
             }));
             (files, checkpoint, version) = (stop.files, Some(stop.checkpoint), own_version);
         }
         if tasks.is_empty() {
-            tasks.push((false, None, encode(&None::<Notes>)));
+            tasks.push((false, None, Vec::new()));
         }
         if !tasks.iter().any(|(is_open, ..)| *is_open) {
             tasks[0].1 = Some(if version == 0 { START.into() } else { ready_queue(version) });
@@ -127,15 +127,18 @@ impl Transaction<'_> {
                     queue,
                     offer,
                     &it.stage,
-                    notes
+                    notes.len()
                 ]
             })
         });
         self.sql.run_each(
-            "INSERT INTO tasks (task, pipeline, sequence, first_task, tasks, version, is_open, queue, offer, stage, notes)
+            "INSERT INTO tasks (task, pipeline, sequence, first_task, tasks, version, is_open, queue, offer, stage, bytes)
              VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
             tasks,
         )?;
+        let notes = placed.iter().flat_map(|&(it, first, _)| (first..).zip(&it.tasks));
+        let notes = notes.filter(|(_, it)| !it.2.is_empty()).map(|(task, it)| with![task, &it.2]);
+        self.sql.run_each("INSERT INTO parts VALUES ($1, $2)", notes)?;
         for same in all.chunk_by(|a, b| (a.version, &a.stage) == (b.version, &b.stage)) {
             let open =
                 same.iter().flat_map(|it| &it.tasks).filter(|(is_open, ..)| *is_open).count();
@@ -148,6 +151,26 @@ impl Transaction<'_> {
         self.signal(Signal::Work(pipeline));
         self.signal(Signal::Offer(pipeline));
         Ok(held)
+    }
+
+    /// The parts of the entries with these first tasks and numbers of tasks, with their answers.
+    pub fn parts(
+        &mut self,
+        entries: impl Iterator<Item = (i64, usize)>,
+    ) -> Result<Vec<(usize, Part)>> {
+        let sql = "SELECT notes, answer FROM parts JOIN tasks USING (task)
+                   WHERE parts.task >= $1 AND parts.task < $2 ORDER BY parts.task";
+        let rows = self
+            .sql
+            .rows_each(sql, entries.map(|(first, count)| with![first, first + count as i64]))?;
+        let parts = rows.into_iter().map(|(at, mut row)| {
+            let (mut part, answer) = (row.decoded::<Notes>()?.part, row.bytes());
+            if !answer.is_empty() {
+                part.answer(decode(&answer)?);
+            }
+            Ok((at, part))
+        });
+        parts.collect()
     }
 
     /// Counts documents that wait on `version`, or on 0 if they have not started.

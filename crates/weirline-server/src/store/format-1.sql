@@ -98,11 +98,16 @@ CREATE TABLE tasks (
     has_lapsed INTEGER NOT NULL DEFAULT 0,
     has_company INTEGER NOT NULL DEFAULT 0,
     stage TEXT NOT NULL,
-    notes BLOB NOT NULL
+    -- Of its notes.
+    bytes INTEGER NOT NULL,
+    answer BLOB
 );
 CREATE INDEX tasks_offered ON tasks (pipeline, queue, offer) WHERE offer IS NOT NULL;
 CREATE INDEX tasks_leased ON tasks (until) WHERE until IS NOT NULL;
 CREATE INDEX tasks_taken ON tasks (runner) WHERE runner IS NOT NULL;
+
+-- The part of a task. It is apart, so that a claim and an answer need not write it again.
+CREATE TABLE parts (task INTEGER PRIMARY KEY, notes BLOB NOT NULL);
 
 CREATE TABLE letters (
     sequence INTEGER PRIMARY KEY,

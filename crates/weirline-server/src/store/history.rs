@@ -10,7 +10,6 @@ use weirline_documents::serve::{Checkpoint, Part, Record};
 
 use super::entries::Entry;
 use super::sql::{Access, decode, encode, with};
-use super::task::Notes;
 use super::transaction::WHOLE_STORE;
 use super::{Result, Retention, Store, StoreError, Transaction, key, pack_keys, unpack_keys};
 
@@ -245,12 +244,11 @@ impl Transaction<'_> {
         let Some(mut row) = self.sql.row(sql, with![sequence])? else { return Ok(None) };
         let (is_held, first, count) = (row.flag(), row.number(), row.number());
         let Entry { record, later_id, checkpoint } = row.decoded()?;
-        let (mut is_open, mut version, mut parts) = (false, 0, Vec::new());
-        let sql = "SELECT is_open, version, notes FROM tasks WHERE task >= $1 AND task < $2 ORDER BY task";
-        for mut row in self.sql.rows(sql, with![first, first + count])? {
-            (is_open, version) = (is_open | row.flag(), row.small());
-            parts.extend(row.decoded::<Option<Notes>>()?.map(|notes| notes.part));
-        }
+        let sql = "SELECT max(is_open), max(version) FROM tasks WHERE task >= $1 AND task < $2";
+        let tasks = self.sql.row(sql, with![first, first + count])?;
+        let (is_open, version) = tasks.map_or((false, 0), |mut row| (row.flag(), row.small()));
+        let parts =
+            self.parts([(first, count as usize)].into_iter())?.into_iter().map(|it| it.1).collect();
         let progress = match checkpoint {
             Some(checkpoint) => {
                 Progress::AtStation { is_held, is_open, version, checkpoint, parts }

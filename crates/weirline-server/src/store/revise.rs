@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::claim::Line;
 use super::entries::ready_queue;
-use super::sql::{Access, Row, encode, with};
+use super::sql::{Access, Row, decode, encode, with};
 use super::task::{Handle, State};
 use super::{Result, Signal, Store, Task, Transaction};
 
@@ -13,7 +13,7 @@ macro_rules! open_task {
         concat!(
             "SELECT task, pipeline, sequence, first_task, tasks, version, queue, offer, worker, until,
              term, claims, attempts, has_lapsed, has_company, stage, notes
-             FROM tasks WHERE task = $1 AND is_open = 1",
+             FROM tasks JOIN parts USING (task) WHERE task = $1 AND is_open = 1",
             $lock
         )
     };
@@ -73,8 +73,7 @@ impl Store {
     /// Takes back some of the tasks whose lease or rest is over, and gives whether there were any.
     pub async fn lapse(&self) -> Result<bool> {
         let over = |tx: &mut Transaction<'_>| {
-            let sql =
-                "SELECT task, length(notes) FROM tasks WHERE until <= $1 ORDER BY until LIMIT 1000";
+            let sql = "SELECT task, bytes FROM tasks WHERE until <= $1 ORDER BY until LIMIT 1000";
             let rows =
                 tx.sql.rows(sql, with![tx.now])?.into_iter().map(|mut it| (it.number(), it.size()));
             let mut tasks = Vec::from_iter(rows);
@@ -104,7 +103,7 @@ impl Transaction<'_> {
     ) -> Result<Vec<Task>> {
         let sql = if to_change { open_task!(" FOR UPDATE") } else { open_task!("") };
         let rows = self.sql.rows_each(sql, numbers.into_iter().map(|number| with![number]))?;
-        rows.into_iter().filter_map(|(_, row)| task(row, self.now).transpose()).collect()
+        rows.into_iter().map(|(_, row)| task(row, self.now)).collect()
     }
 
     fn write_tasks(&mut self, tasks: &[Task]) -> Result<()> {
@@ -121,13 +120,14 @@ impl Transaction<'_> {
                 task,
                 queue,
                 is_offered(task).then(|| offers.next()).flatten(),
-                encode(&Some(&task.notes)),
+                task.answer.as_ref().map(encode),
+                encode(&task.notes),
             )
         }));
         self.sql.run_each(
             "UPDATE tasks SET is_open = $2, queue = $3, offer = $4, worker = $5, until = $6, term = $7,
-             attempts = $8, has_lapsed = $9, notes = $10 WHERE task = $1",
-            written.iter().map(|(task, queue, offer, notes)| {
+             attempts = $8, has_lapsed = $9, answer = $10, bytes = $11 WHERE task = $1",
+            written.iter().map(|(task, queue, offer, answer, notes)| {
                 let until = match task.state {
                     State::Leased { until, .. } | State::Resting { until } => Some(until),
                     _ => None,
@@ -136,9 +136,12 @@ impl Transaction<'_> {
                 let is_open = task.state != State::Answered;
                 let attempts = if is_open { task.attempts } else { 0 };
                 let (queue, worker) = (queue.as_deref(), task.holder());
-                with![task.number, is_open, queue, *offer, worker, until, task.term, attempts, task.has_lapsed, notes]
+                with![task.number, is_open, queue, *offer, worker, until, task.term, attempts, task.has_lapsed, answer.as_ref(), notes.len()]
             }),
         )?;
+        let changed = written.iter().filter(|(task, .., notes)| *notes != task.stored_notes);
+        let changed = changed.map(|(task, .., notes)| with![task.number, notes]);
+        self.sql.run_each("UPDATE parts SET notes = $2 WHERE task = $1", changed)?;
 
         let (mut answered, mut families) = (BTreeMap::<_, i64>::new(), BTreeMap::new());
         for task in tasks {
@@ -173,7 +176,7 @@ impl Transaction<'_> {
     }
 }
 
-fn task(mut row: Row, now: i64) -> Result<Option<Task>> {
+fn task(mut row: Row, now: i64) -> Result<Task> {
     let (number, pipeline, sequence) = (row.number(), row.number(), row.number());
     let (siblings, version, queue) = ((row.number(), row.number()), row.small(), row.text());
     let state = match (row.maybe_number(), row.maybe_text(), row.maybe_number()) {
@@ -184,14 +187,17 @@ fn task(mut row: Row, now: i64) -> Result<Option<Task>> {
     };
     let (term, claims, attempts) = (row.number(), row.small(), row.small());
     let (has_lapsed, has_company, stage) = (row.flag(), row.flag(), row.text());
-    Ok(row.decoded::<Option<_>>()?.map(|notes| Task {
+    let stored_notes = row.bytes();
+    Ok(Task {
         sequence,
         version,
         stage,
         is_pool: queue == "pool",
         attempts,
         term,
-        notes,
+        notes: decode(&stored_notes)?,
+        stored_notes,
+        answer: None,
         now,
         number,
         pipeline,
@@ -201,5 +207,5 @@ fn task(mut row: Row, now: i64) -> Result<Option<Task>> {
         has_lapsed,
         has_company,
         new_files: Vec::new(),
-    }))
+    })
 }

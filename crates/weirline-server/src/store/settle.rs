@@ -158,10 +158,18 @@ impl Transaction<'_> {
         if self.sql.row(sql, with![range(first).0, range(first).1, runner])?.is_none() {
             return Ok(false);
         }
-        let ranges = it.entries.iter().map(|(_, entry)| with![range(entry).0, range(entry).1]);
-        self.sql.run_each("DELETE FROM tasks WHERE task >= $1 AND task < $2", ranges)?;
-        let sequences = it.entries.iter().map(|(sequence, _)| with![*sequence]);
-        self.sql.run_each("DELETE FROM entries WHERE sequence = $1", sequences)?;
+        let ranges = it.entries.iter().map(|(_, entry)| range(entry));
+        let ranges = Vec::from_iter(ranges);
+        // Neighbours go in one statement, which is several times quicker.
+        let runs =
+            ranges.chunk_by(|a, b| a.1 == b.0).map(|run| with![run[0].0, run[run.len() - 1].1]);
+        self.sql.run_each("DELETE FROM tasks WHERE task >= $1 AND task < $2", runs.clone())?;
+        self.sql.run_each("DELETE FROM parts WHERE task >= $1 AND task < $2", runs)?;
+        let runs = it
+            .entries
+            .chunk_by(|a, b| a.0 + 1 == b.0)
+            .map(|run| with![run[0].0, run[run.len() - 1].0]);
+        self.sql.run_each("DELETE FROM entries WHERE sequence >= $1 AND sequence <= $2", runs)?;
         let on = if first.has_started { version } else { 0 };
         self.count_started(pipeline, on, -(it.documents as i64));
         Ok(true)

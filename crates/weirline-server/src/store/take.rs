@@ -5,7 +5,6 @@ use weirline_documents::serve::{End, Load, Passage, Record};
 
 use super::entries::{Entry, START, ready_queue};
 use super::sql::{Access, with};
-use super::task::Notes;
 use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
 
 /// A load stays in a core's cache, and a crash repeats little.
@@ -91,7 +90,7 @@ impl Transaction<'_> {
     }
 
     fn choose_entries(&mut self, taker: Taker, queue: &str) -> Result<Option<Chosen>> {
-        let sql = "SELECT task, sequence, attempts, length(notes) * tasks FROM tasks
+        let sql = "SELECT task, sequence, attempts, bytes * tasks FROM tasks
                    WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3
                    FOR UPDATE SKIP LOCKED";
         let rows = self.sql.rows(sql, with![taker.pipeline, queue, taker.most])?.into_iter();
@@ -213,14 +212,12 @@ impl Transaction<'_> {
             }
             passages.push(passage);
         }
-        let sql = "SELECT notes FROM tasks WHERE task >= $1 AND task < $2 ORDER BY task";
-        let ranges = claimed.iter().map(|it| with![it.first_task, it.first_task + it.tasks as i64]);
-        for (at, mut row) in self.sql.rows_each(sql, ranges)? {
-            if let (Some((_, parts)), Some(notes)) =
-                (&mut passages[at].resumes, row.decoded::<Option<Notes>>()?)
-            {
-                parts.push(notes.part);
-            }
+        for (at, part) in self.parts(claimed.iter().map(|it| (it.first_task, it.tasks)))? {
+            passages[at]
+                .resumes
+                .iter_mut()
+                .zip([part])
+                .for_each(|((_, parts), part)| parts.push(part));
         }
         Ok((Taken::Entries(claimed), passages))
     }

@@ -93,6 +93,8 @@ pub(crate) struct Task {
     pub(super) has_lapsed: bool,
     /// It was claimed with others, so it may not be why its worker died.
     pub(super) has_company: bool,
+    pub(super) stored_notes: Vec<u8>,
+    pub(super) answer: Option<Answer>,
     pub(super) new_files: Vec<(i64, Vec<u8>)>,
 }
 
@@ -231,8 +233,7 @@ impl Task {
     }
 
     fn end(&mut self, answer: Answer) {
-        self.notes.part.answer(answer);
-        self.state = State::Answered;
+        (self.state, self.answer) = (State::Answered, Some(answer));
     }
 }
 
