@@ -15,6 +15,5 @@ mod safety;
 #[path = "../cli/stand_in/server.rs"]
 mod stand_in;
 mod support;
-mod support;
 mod versions;
 mod workers;
