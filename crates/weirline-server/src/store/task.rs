@@ -173,7 +173,11 @@ impl Task {
     }
 
     /// Offers it again after a rest, unless the failure is lasting or its attempts are used up.
+    /// One that is held has had no attempt, and stays as it is.
     pub fn fail(&mut self, cause: &str, is_lasting: bool) {
+        if self.is_held() {
+            return;
+        }
         let (worker, patience) =
             (self.holder().unwrap_or_default().to_owned(), self.notes.part.patience);
         self.take_back();
