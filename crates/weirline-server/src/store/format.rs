@@ -4,17 +4,17 @@ use super::sql::{Access, Sql, with};
 use super::{Result, StoreError};
 
 /// The step at position N takes a store of format N to the next. A released step never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+pub(super) const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
 
 /// `next` is the counter that all sequence numbers, tasks and offers come from.
 const ROOT: &str = "
     CREATE TABLE IF NOT EXISTS store (format INTEGER NOT NULL, next INTEGER NOT NULL);
     INSERT INTO store SELECT 0, 1 WHERE NOT EXISTS (SELECT 1 FROM store);";
 
-/// Brings the store to this build's format, in one transaction.
-pub(super) fn migrate(sql: &mut dyn Sql) -> Result<()> {
+/// Brings the store to the format of the last of `migrations`, in one transaction.
+pub(super) fn migrate(sql: &mut dyn Sql, migrations: &[&str]) -> Result<()> {
     sql.begin(Access::Durable)?;
-    let migrated = apply(sql, &MIGRATIONS).and_then(|()| sql.commit(&[]));
+    let migrated = apply(sql, migrations).and_then(|()| sql.commit(&[]));
     migrated.inspect_err(|_| sql.roll_back())
 }
 

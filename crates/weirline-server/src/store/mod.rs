@@ -21,6 +21,8 @@ mod sql;
 mod sqlite;
 mod take;
 mod task;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod transaction;
 
@@ -99,12 +101,20 @@ pub(crate) struct Store {
 
 impl Store {
     pub fn open(folder: &Path, retention: Retention) -> Result<Self> {
+        Self::open_through(folder, retention, |sql| sql)
+    }
+
+    /// `wrap` gets each connection, which lets a test give them its own clock.
+    fn open_through(
+        folder: &Path,
+        retention: Retention,
+        wrap: impl Fn(Box<dyn Sql>) -> Box<dyn Sql>,
+    ) -> Result<Self> {
         let locked = sqlite::lock_folder(folder)?;
-        let connect = |cache_mib| {
-            sqlite::Sqlite::open(folder, cache_mib).map(|it| Box::new(it) as Box<dyn Sql>)
-        };
+        let connect =
+            |cache_mib| sqlite::Sqlite::open(folder, cache_mib).map(|it| wrap(Box::new(it)));
         let mut writer = connect(24)?;
-        format::migrate(&mut *writer)?;
+        format::migrate(&mut *writer, &format::MIGRATIONS)?;
         let signals = Arc::<Signals>::default();
         let store = Self {
             readers: Threads::start(
