@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod commands;
+mod crash;
 mod documents;
 mod faults;
 mod hydra;
