@@ -134,3 +134,12 @@ fn mistakes_of_a_worker_are_named() {
     assert!(refused["cause"].as_str().unwrap().contains("either `value` or"));
     assert_eq!(server.answer("other", &leased, json!({ "verdict": "done" }))["late"], true);
 }
+
+#[test]
+fn a_delete_that_a_filter_discards_still_reaches_the_rest_of_its_pool() {
+    let server = Server::start("name: test\nstages: [pool: {}]");
+    server.post("documents?action=delete", documents(["a"])).ok();
+    server.answer("filter", &server.claim_one("filter"), json!({ "verdict": "discard" }));
+    server.answer("index", &server.claim_one("index"), json!({ "verdict": "processed" }));
+    assert_eq!(server.settled(), [1, 0, 0]);
+}

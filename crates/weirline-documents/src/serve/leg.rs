@@ -189,7 +189,7 @@ impl Served {
         let (first, mut passed, mut touched, sent_action) = match &passage.resumes {
             None => (
                 0,
-                Vec::from_iter(passage.record.sender.clone()),
+                Vec::from_iter(passage.record.sender.as_deref().map(Into::into)),
                 Vec::new(),
                 passage.record.action,
             ),
@@ -210,7 +210,7 @@ impl Served {
             pipeline.stage_kinds().enumerate().take(station.position).skip(first)
         {
             if !journal.is_some_and(|journal| journal.has_skipped(position)) {
-                passed.push(id.to_owned());
+                passed.push(id.into());
             }
         }
         history(processed).iter().for_each(|edits| add_once(&mut touched, edits.stage()));

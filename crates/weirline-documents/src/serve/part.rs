@@ -1,5 +1,6 @@
 //! A document or a child at a station, and what workers do to it.
 
+use compact_str::CompactString;
 use serde::{Deserialize, Serialize};
 
 use super::{File, Patience};
@@ -14,14 +15,13 @@ pub struct Part {
     pub action: Option<Action>,
     /// Its attached files.
     pub files: Vec<File>,
-    /// The stages that ran on it and the workers that wrote it back, with or without changes.
-    pub passed: Vec<String>,
+    pub(super) passed: Vec<CompactString>,
     /// Whether the station's `when` holds for it. If not, it only waits for its siblings or its turn.
     pub is_wanted: bool,
     /// That of its station.
     pub patience: Patience,
     /// Those of `passed` that changed it.
-    pub(super) touched: Vec<String>,
+    pub(super) touched: Vec<CompactString>,
     /// By worker. They are in `body` already, and are kept for the lineage.
     pub(super) saves: Vec<(String, Change)>,
     /// It is stored apart.
@@ -56,7 +56,7 @@ pub(crate) struct Past {
     /// The position of the station at which it goes on.
     pub station: Option<usize>,
     pub is_child: bool,
-    pub touched: Vec<String>,
+    pub touched: Vec<CompactString>,
     /// None if the station did not want it.
     pub answer: Option<Answer>,
 }
@@ -103,6 +103,11 @@ impl Part {
     /// The document with all that has been saved, as one line of JSON.
     pub fn body(&self) -> &str {
         &self.body
+    }
+
+    /// The stages that ran on it and the workers that wrote it back, with or without changes.
+    pub fn passed(&self) -> impl Iterator<Item = &str> {
+        self.passed.iter().map(CompactString::as_str)
     }
 
     /// Its body, without a copy.
@@ -160,9 +165,9 @@ impl Part {
     }
 }
 
-pub(super) fn add_once(names: &mut Vec<String>, name: &str) {
+pub(super) fn add_once(names: &mut Vec<CompactString>, name: &str) {
     if !names.iter().any(|known| known == name) {
-        names.push(name.to_owned());
+        names.push(name.into());
     }
 }
 

@@ -10,8 +10,8 @@ use serde_json::value::RawValue;
 use weirline_client::wire::{
     self, Answered, Answers, Claim, Claimed, FileInfo, Leased, Parameters, RefusedAnswer, Verdict,
 };
-use weirline_documents::Value;
 use weirline_documents::serve::{Answer, Change, File, Station};
+use weirline_documents::{Action, Value};
 
 use super::documents::MOST_FILES;
 use super::extract::{Asked, At};
@@ -130,6 +130,10 @@ fn carry_out(
         Verdict::Save => task.notes.part.save(worker, &change).map(|()| task.extend())?,
         Verdict::Done => task.done(worker, change)?,
         Verdict::Processed => task.finish(worker, change, Answer::Done)?,
+        // A filter must not swallow a delete, nor take it past a worker that is the output.
+        Verdict::Discard if task.notes.part.action == Some(Action::Delete) && task.is_pool => {
+            task.done(worker, change)?
+        }
         Verdict::Discard => task.finish(worker, change, |_| Answer::Discard)?,
         Verdict::Fail => {
             task.fail(answer.cause.as_deref().unwrap_or("the worker gave no cause"), answer.lasting)

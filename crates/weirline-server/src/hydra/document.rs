@@ -115,7 +115,7 @@ pub(super) fn polled(task: &Task) -> String {
     let (notes, now) = (&task.notes, format!("\"{}\"", timestamp(task.now)));
     let stamped =
         |names: Vec<&str>| object(IndexMap::<_, _>::from_iter(names.iter().map(|it| (it, &now))));
-    let touched = stamped(notes.part.passed.iter().map(String::as_str).collect());
+    let touched = stamped(notes.part.passed().collect());
     let fetched = stamped(notes.done_by.iter().map(String::as_str).chain(task.holder()).collect());
     let own = notes.metadata.iter().filter(|(key, _)| key != PENDING);
     let own = own.map(|(key, json)| (&**key, json));

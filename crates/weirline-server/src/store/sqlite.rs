@@ -122,8 +122,8 @@ impl Sql for Sqlite {
             }
             let mut rows = statement.raw_query();
             while let Some(row) = rows.next()? {
-                let cells = (0..columns).map(|column| row.get_ref(column).map(cell));
-                found(run, Row(cells.collect::<rusqlite::Result<Vec<_>>>()?.into_iter()));
+                let cells = (0..columns).map(|column| row.get_ref(column).map_or(Cell::Null, cell));
+                found(run, Row(Vec::from_iter(cells).into_iter()));
             }
         }
         Ok(changed)
