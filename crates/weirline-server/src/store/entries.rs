@@ -11,6 +11,8 @@ use super::{Result, Signal, Transaction, key};
 
 /// The queue of entries that have not started, which the newest version takes.
 pub(super) const START: &str = "start";
+/// That of replays whose id a stage gave. Any batch under way may turn out to have a later version.
+pub(super) const RENAMED: &str = "start:renamed";
 
 /// The queue of entries that go on from a station of this version.
 pub(super) fn ready_queue(version: u32) -> String {
@@ -63,7 +65,8 @@ impl Parking {
             tasks.push((false, None, Vec::new()));
         }
         if !tasks.iter().any(|(is_open, ..)| *is_open) {
-            tasks[0].1 = Some(if version == 0 { START.into() } else { ready_queue(version) });
+            let start = if later_id.is_some() { RENAMED } else { START };
+            tasks[0].1 = Some(if version == 0 { start.into() } else { ready_queue(version) });
         }
         let stage = checkpoint.as_ref().map(|it| it.stage.clone()).unwrap_or_default();
         let entry = encode(&Entry { record, later_id, checkpoint });
@@ -80,6 +83,11 @@ impl Transaction<'_> {
         let sql = "SELECT key FROM entries WHERE pipeline = $1 AND key = $2 LIMIT 1";
         let found = self.sql.rows_each(sql, keys.iter().map(|&key| with![pipeline, key]))?;
         Ok(found.into_iter().map(|(at, _)| keys[at]).collect())
+    }
+
+    pub fn has_renamed_replays(&mut self, pipeline: i64) -> Result<bool> {
+        let sql = "SELECT task FROM tasks WHERE pipeline = $1 AND queue = $2 AND offer > 0 LIMIT 1";
+        Ok(self.sql.row(sql, with![pipeline, RENAMED])?.is_some())
     }
 
     fn has_entries(&mut self, pipeline: i64) -> Result<bool> {
@@ -213,17 +221,21 @@ impl Transaction<'_> {
         Ok(())
     }
 
-    /// Marks the replays that are held behind these delivered documents, which they would undo.
+    /// Marks the replays that wait behind these delivered documents, which they would undo.
     pub fn supersede_entries(&mut self, pipeline: i64, delivered: &[(i64, String)]) -> Result<()> {
-        if delivered.is_empty() || self.count(pipeline, "held")? == 0 {
+        if delivered.is_empty()
+            || (self.count(pipeline, "held")? == 0 && !self.has_renamed_replays(pipeline)?)
+        {
             return Ok(());
         }
         let sql = "SELECT sequence, entry FROM entries
-                   WHERE pipeline = $1 AND key = $2 AND is_held = 1 AND sequence < $3";
+                   WHERE pipeline = $1 AND key = $2 AND is_held IN (0, 1) AND sequence < $3";
         let sets = delivered.iter().map(|(sequence, id)| with![pipeline, key(id), *sequence]);
         for (at, mut row) in self.sql.rows_each(sql, sets)? {
             let (sequence, entry) = (row.number(), row.decoded::<Entry>()?);
-            if entry.later_id.unwrap_or(entry.record.id) == delivered[at].1 {
+            if entry.checkpoint.is_none()
+                && entry.later_id.unwrap_or(entry.record.id) == delivered[at].1
+            {
                 self.sql.run(
                     "UPDATE entries SET is_superseded = 1 WHERE sequence = $1",
                     with![sequence],

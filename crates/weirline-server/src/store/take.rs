@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 use weirline_documents::serve::{End, Load, Passage, Record};
 
-use super::entries::{Entry, START, ready_queue};
+use super::entries::{Entry, RENAMED, START, ready_queue};
 use super::sql::{Access, with};
 use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
 
@@ -82,7 +82,10 @@ impl Transaction<'_> {
         }
         match self.choose_entries(taker, &ready_queue(taker.version))? {
             None if newest == taker.version => match self.choose_entries(taker, START)? {
-                None => self.choose_batches(taker),
+                None if !self.has_renamed_replays(taker.pipeline)? => self.choose_batches(taker),
+                None if self.taken_keys(taker.pipeline)?.is_empty() => {
+                    self.choose_entries(taker, RENAMED)
+                }
                 started => Ok(started),
             },
             ready => Ok(ready),

@@ -29,6 +29,28 @@ fn a_replay_that_a_running_version_overtakes_is_discarded() {
 }
 
 #[test]
+fn a_replay_waits_to_see_which_ids_the_stages_give() {
+    for (given, totals) in [("x", [1, 1, 0, 0]), ("y", [2, 0, 0, 0])] {
+        let bench = fresh();
+        let taker = bench.runner(1, Shape::Local);
+        let letter = bench.send(&[json!({ "id": "a" })], None);
+        let mut load = Shape::Local.run(bench.next(taker).unwrap());
+        load.passages[0].end = End::at_outputs("refused".into());
+        load.passages[0].later_id = Some("x".into());
+        bench.finish(taker, load);
+
+        bench.send(&[json!({ "id": "b" })], None);
+        let mut running = Shape::Local.run(bench.next(taker).unwrap());
+        running.passages[0].later_id = Some(given.into());
+        assert_eq!(block_on(bench.replay(bench.pipeline, vec![letter])).unwrap(), (1, 0));
+        bench.work(taker, Shape::Local);
+        bench.finish(taker, running);
+        bench.work(taker, Shape::Local);
+        assert_eq!(bench.totals(), totals);
+    }
+}
+
+#[test]
 fn a_pipeline_without_stations_waits_for_an_id_at_an_old_one() {
     let bench = fresh();
     let old = bench.runner(1, Shape::Remote);

@@ -235,6 +235,7 @@ impl Run {
             "SELECT count(*) FROM outcomes",
             "SELECT count(*) FROM entries",
             "SELECT count(*) FROM tasks",
+            "SELECT count(*) FROM parts",
             "SELECT count(*) FROM files",
             "SELECT count(*) FROM cause_groups",
             "SELECT count(*) FROM counts WHERE amount <> 0
