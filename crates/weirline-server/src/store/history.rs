@@ -15,6 +15,8 @@ use super::{Result, Retention, Store, StoreError, Transaction, key, pack_keys, u
 
 /// The most versions of an id that a look-up gives.
 const MOST_VERSIONS: usize = 20;
+/// The most finished batches that it reads for them.
+const MOST_READ: usize = 400;
 /// What the rows of a finished batch take beside their blobs.
 const ROW_BYTES: usize = 100;
 
@@ -192,7 +194,7 @@ impl Transaction<'_> {
         let sql =
             "SELECT batch, finished_at FROM finished WHERE pipeline = $1 AND instr(keys, $2) > 0
                    ORDER BY batch DESC LIMIT $3";
-        for mut row in self.sql.rows(sql, sought)? {
+        for mut row in self.sql.rows(sql, with![pipeline, &bytes[..], MOST_READ])? {
             let (batch, at) = (row.number(), row.number());
             for (outcome, record) in self.outcomes(batch)?.into_iter().zip(self.records(batch)?) {
                 match outcome.ending {
@@ -204,6 +206,10 @@ impl Transaction<'_> {
                     }
                 }
             }
+            // Entries are kept in the order in which they finish, but never under a lower number.
+            if found.range(batch..).count() >= MOST_VERSIONS {
+                break;
+            }
         }
         for sql in [
             "SELECT sequence FROM entries WHERE pipeline = $1 AND key = $2 ORDER BY sequence + 0 DESC LIMIT $3",
@@ -212,6 +218,7 @@ impl Transaction<'_> {
             let rows = self.sql.rows(sql, with![pipeline, key, MOST_VERSIONS])?;
             elsewhere.extend(rows.into_iter().map(|mut row| (row.number(), false)));
         }
+        elsewhere.retain(|(sequence, _)| !found.contains_key(sequence));
         elsewhere.sort_unstable();
         for (sequence, is_known) in elsewhere.into_iter().rev().take(2 * MOST_VERSIONS) {
             let sighted = match self.entry(sequence)? {

@@ -70,6 +70,22 @@ fn a_pipeline_without_stations_waits_for_an_id_at_an_old_one() {
 }
 
 #[test]
+fn a_look_up_gives_the_latest_versions_in_whatever_order_they_finished() {
+    let bench = fresh();
+    let taker = bench.runner(1, Shape::Remote);
+    bench.send(&vec![json!({ "id": "a" }); 22], None);
+    let last = bench.send(&[json!({ "id": "a", "drop": true })], None);
+    bench.work(taker, Shape::Remote);
+    while let Some(task) = bench.lease("w", &Line::Remote("w".into()), 1, &mut 0).pop() {
+        assert!(visits::Verdict::Done.give(&bench, "w", task.handle()));
+        bench.work(taker, Shape::Remote);
+    }
+    let history = block_on(bench.history(bench.pipeline, "a".into())).unwrap();
+    let sequences = Vec::from_iter(history.iter().map(|it| it.sequence));
+    assert_eq!(sequences, Vec::from_iter((last - 19..=last).rev()));
+}
+
+#[test]
 fn a_held_version_cannot_jump_its_turn_by_failing() {
     for is_lasting in [false, true] {
         let bench = fresh();
