@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""A Weirline worker that counts the words of a field: worker.py PIPELINE WORKER
+"""A Weirline worker that counts the words of a field: worker.py PIPELINE WORKER [--last]
 
+In a pool, --last lets the documents that it is done with go on.
 The server is WEIRLINE_SERVER, or else on this machine, and any token is WEIRLINE_TOKEN.
 For a stage of your own, change DEFAULTS and `process`.
 """
@@ -74,7 +75,8 @@ def encode(value: Any) -> str:
 
 
 class Worker:
-    def __init__(self, pipeline: str, name: str) -> None:
+    def __init__(self, pipeline: str, name: str, is_last: bool) -> None:
+        self.is_last = is_last
         address = os.environ.get("WEIRLINE_SERVER") or "127.0.0.1:7340"
         self.url = urlsplit(address if "://" in address else f"http://{address}")
         names = f"{quote(pipeline, safe='')}/workers/{quote(name, safe='')}"
@@ -156,6 +158,8 @@ class Worker:
         try:
             parameters = self.parameters(leased["version"].text)
             result = process(leased["document"], parameters)
+            if self.is_last and result["verdict"] == "done":
+                result["verdict"] = "processed"
             answer = encode({"lease": leased["lease"], **result})
         except Stopped:
             answer = encode({"lease": leased["lease"], "verdict": "release"})
@@ -179,15 +183,15 @@ class Worker:
 
 
 def main() -> int:
-    if len(sys.argv) != 3:
-        print("usage: worker.py PIPELINE WORKER", file=sys.stderr)
+    if len(sys.argv) < 3 or sys.argv[3:] not in ([], ["--last"]):
+        print("usage: worker.py PIPELINE WORKER [--last]", file=sys.stderr)
         return 2
     logging.basicConfig(format="%(levelname)s %(message)s")
     for number in (signal.SIGINT, signal.SIGTERM):
         # From a thread, as the handler may have interrupted the holder of the event's lock.
         signal.signal(number, lambda *_: threading.Thread(target=stopping.set).start())
     try:
-        Worker(sys.argv[1], sys.argv[2]).run()
+        Worker(sys.argv[1], sys.argv[2], is_last=len(sys.argv) > 3).run()
     except Stopped:
         pass
     except (Lasting, Refused) as error:

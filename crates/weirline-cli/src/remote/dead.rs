@@ -13,6 +13,7 @@ use crate::messages::say;
 use crate::report::{counted, print};
 use crate::{Status, fail};
 
+const NO_SUCH_LETTER: &str = "there is no such dead letter; `weirline dead list` has them all";
 const PAGE: u32 = 1000;
 
 #[derive(Subcommand)]
@@ -96,14 +97,16 @@ pub(super) async fn run(command: Command) -> Result<Status, Status> {
         Command::Show(arguments) => show(arguments).await,
         Command::Replay(arguments) => {
             let (json, (pipeline, selection)) = (arguments.json, arguments.select(None).await?);
+            let is_numbered = !selection.sequences.is_empty();
             let handled = pipeline.admin().replay(selection).await.map_err(failed)?;
-            report(&pipeline, "replayed", handled, json)
+            report(&pipeline, "replayed", (handled, is_numbered), json)
         }
         Command::Remove(arguments) => {
             let json = arguments.json;
             let (pipeline, selection) = arguments.select(Some("remove")).await?;
+            let is_numbered = !selection.sequences.is_empty();
             let handled = pipeline.admin().remove(selection).await.map_err(failed)?;
-            report(&pipeline, "removed", handled, json)
+            report(&pipeline, "removed", (handled, is_numbered), json)
         }
     }
     .map(|()| Status::Done)
@@ -156,7 +159,7 @@ async fn show(arguments: DeadArguments) -> Result<(), Status> {
         Ok(())
     });
     match count.await? {
-        0 => Err(fail("there is no such dead letter; `weirline dead list` has them all")),
+        0 => Err(fail(NO_SUCH_LETTER)),
         _ => Ok(()),
     }
 }
@@ -164,9 +167,12 @@ async fn show(arguments: DeadArguments) -> Result<(), Status> {
 fn report(
     pipeline: &RemotePipeline,
     verb: &str,
-    handled: Handled,
+    (handled, is_numbered): (Handled, bool),
     json: bool,
 ) -> Result<(), Status> {
+    if is_numbered && handled.handled + handled.superseded == 0 {
+        return Err(fail(NO_SUCH_LETTER));
+    }
     if json {
         return print_json(&[handled]);
     }

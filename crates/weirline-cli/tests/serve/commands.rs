@@ -70,7 +70,7 @@ fn send_keeps_unreadable_and_refused_records_whole() {
 
     says(&server, "send test.rejects.jsonl", 3, "2 read = 1 accepted + 1 rejected");
     says(&server, "send in.jsonl --rejects in.jsonl", 1, "never overwritten");
-    says(&server, "send other in.jsonl", 1, "4 read = 0 accepted + 0 rejected + 4 unsent");
+    says(&server, "send other in.jsonl", 1, "there is no pipeline `other`");
 }
 
 #[test]

@@ -72,6 +72,11 @@ fn a_list_or_a_pretty_object_is_read_as_its_documents() {
     let server = Server::start(&pipeline("[]"));
     assert_eq!(server.send("[\n {\"id\": \"a\"},\n {\"id\": \"b\"}\n]")["accepted"], 2);
     assert_eq!(server.send("{\n \"id\": \"c\",\n \"n\": 1.0\n}\n")["accepted"], 1);
+    for broken in
+        ["{\n \"l\": [\n  {\"k\":1}\n ],\n}", "{\"l\": [\n  {\"k\":1}\n],}", "[\n{\"k\":1}\n"]
+    {
+        server.post("documents", broken).refused(400, "nothing was accepted");
+    }
     server.settled();
     assert_eq!(
         server.output(),
@@ -223,4 +228,25 @@ fn sigterm_delivers_what_it_can_and_repeats_nothing() {
     assert_eq!(server.terminate(), Some(0));
     server.restart();
     assert_eq!((server.settled(), server.output().len()), ([5000, 0, 0], 5000));
+}
+
+#[test]
+fn what_would_be_taken_for_something_else_is_refused() {
+    let server = Server::prepare(&pipeline("[]")).with_arguments("--allow-dir .").started();
+    let typed = |media_type: &str, body: String| {
+        Reply::to(
+            server.request(Method::POST, "documents").header("content-type", media_type).body(body),
+        )
+    };
+    typed("text/csv", "id\na\n".into()).refused(415, "`weirline send`");
+    let file = "--b\r\nContent-Disposition: form-data; name=\"f\"; filename=\"n\"\r\n\r\n\r\n";
+    typed("multipart/form-data; boundary=b", format!("{file}{file}--b--"))
+        .refused(400, "two files are named `n`");
+    server
+        .post("check", json!({ "text": "{ name: test, outputs: [no/out.jsonl] }" }))
+        .refused(422, "cannot write no/");
+    for command in ["send nosuch.jsonl", "send p.yaml", "dead replay 999"] {
+        assert_eq!(server.run(command).status.code(), Some(1), "{command}");
+    }
+    assert_eq!(server.settled(), [0, 0, 0]);
 }

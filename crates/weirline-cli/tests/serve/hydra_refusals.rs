@@ -15,6 +15,7 @@ fn a_bad_request_is_refused_and_the_connection_lives_on() {
         "null",
         r#"{"_action":"MOVE"}"#,
         r#"{"contents":[]}"#,
+        r#"{"title":"outside of its contents"}"#,
         &deep,
         r#"{"contents":{"a":"\ud800"}}"#,
         r#"{"_action":"DELETE"}"#,

@@ -118,6 +118,17 @@ impl<T: Send + 'static> Outlets<T> {
 }
 
 impl Served {
+    /// Checks that the folders of the file outputs are there, and makes nothing.
+    ///
+    /// # Errors
+    /// If one is not.
+    pub fn check_folders(&self) -> Result<(), RunError> {
+        let mut files = self.outputs.iter().filter(|output| output.is_file());
+        let found =
+            files.try_for_each(|it| it.find_folder().map_err(RunError::io("write", it.name())));
+        found.map_err(|error| error.redacted(&self.file))
+    }
+
     /// Opens the outputs and reads the files that they name, without contacting any service.
     ///
     /// # Errors

@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 
 use axum::body::Bytes;
-use axum::http::HeaderMap;
 use axum::http::header::CONTENT_TYPE;
+use axum::http::{HeaderMap, StatusCode};
 use serde::Deserialize;
 use weirline_client::wire::{History, Receipt};
 use weirline_documents::Action;
@@ -44,8 +44,12 @@ pub(super) async fn send(
             )));
         }
     };
-    let boundary =
-        headers.get(CONTENT_TYPE).and_then(|it| multer::parse_boundary(it.to_str().ok()?).ok());
+    let media_type = headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).unwrap_or_default();
+    if media_type.starts_with("text/csv") {
+        let error = "the API takes JSON Lines; send CSV with `weirline send`";
+        return Err(Refusal::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error));
+    }
+    let boundary = multer::parse_boundary(media_type).ok();
     let (lines, files) = match boundary {
         Some(boundary) => read_form(body.bytes.clone(), boundary).await?,
         None => (body.bytes.clone(), Vec::new()),
@@ -58,12 +62,17 @@ async fn read_form(body: Bytes, boundary: String) -> Result<(Bytes, Vec<(File, V
     let broken = |why| Refusal::bad(format!("the form is broken: {why}"));
     let mut form =
         multer::Multipart::new(futures_util::stream::iter([Ok::<_, Infallible>(body)]), boundary);
-    let (mut document, mut files) = (None, Vec::new());
+    let (mut document, mut files) = (None, Vec::<(File, _)>::new());
     while let Some(part) = form.next_field().await.map_err(broken)? {
         let media_type = part.content_type().map(ToString::to_string);
         match (part.name(), part.file_name().map(String::from)) {
             (Some("document"), _) if document.is_none() => {
                 document = Some(part.bytes().await.map_err(broken)?)
+            }
+            (_, Some(name)) if files.iter().any(|(file, _)| file.name == name) => {
+                return Err(Refusal::bad(format!(
+                    "two files are named `{name}`; give each a name of its own"
+                )));
             }
             (_, Some(name)) if files.len() < MOST_FILES => {
                 let content = Vec::from(part.bytes().await.map_err(broken)?);

@@ -56,6 +56,18 @@ pub(super) struct Written {
 impl Written {
     pub fn read(asked: &Asked<'_>) -> Result<Self> {
         let Wire { id, action, contents, metadata } = asked.json("document")?;
+        // Hydra would store an empty document, and lose what was meant for it.
+        if contents.is_none() && id.is_none() {
+            let keys: Fields = asked.json("document")?;
+            if let Some(key) = keys
+                .keys()
+                .find(|key| !["_id", "_action", "contents", "metadata"].contains(&&***key))
+            {
+                return Err(Refusal::bad(format!(
+                    "`{key:.60}` would be lost; the fields of a document go in `contents`"
+                )));
+            }
+        }
         let mut metadata = metadata.unwrap_or_default();
         let errors = metadata.get("error").and_then(|it| serde_json::from_str(it.get()).ok());
         metadata.retain(|key, _| !BOOKKEEPING.contains(&&**key));

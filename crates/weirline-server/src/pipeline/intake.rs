@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::body::Bytes;
 use axum::http::StatusCode;
+use serde_json::value::RawValue;
 use weirline_client::wire::{GivenId, Receipt, RefusedLine};
+use weirline_documents::Action;
 use weirline_documents::run::MAX_LINE_BYTES;
 use weirline_documents::serve::{File, Record, Served};
-use weirline_documents::{Action, Value};
 
 use super::Pipeline;
 use crate::refusal::{Refusal, Result};
@@ -17,6 +18,7 @@ const BATCH: usize = 512;
 const BATCH_BYTES: usize = 256 << 10;
 /// Where stages wait for services, small batches spread the work and show progress.
 pub(super) const SLOW_BATCH: usize = 64;
+const BOM: &[u8] = "\u{FEFF}".as_bytes();
 const MAX_LINES: usize = 1_000_000;
 /// A smaller body is read where it arrives, which is quicker than handing it to a thread.
 const SMALL_BYTES: usize = 32 << 10;
@@ -65,7 +67,7 @@ impl Sent {
         let most = if served.file().pipeline().calls_out() { SLOW_BATCH } else { BATCH };
         let (mut receipt, mut batches, now) = (Receipt::default(), Vec::new(), crate::now());
         let (mut records, mut bytes) = (Vec::new(), 0);
-        let relined = as_lines(&body);
+        let relined = as_lines(&body)?;
         for (line, text) in lines(relined.as_ref().map_or(&body, String::as_bytes)) {
             if receipt.accepted as usize + receipt.refused.len() >= MAX_LINES {
                 let error = format!(
@@ -113,21 +115,36 @@ fn lines(body: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
     let mut start = 0;
     let lines = memchr::memchr_iter(b'\n', body).chain([body.len()]).map(move |end| {
         let line = &body[std::mem::replace(&mut start, end + 1)..end];
-        let line = line.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(line);
+        let line = line.strip_prefix(BOM).unwrap_or(line);
         line.strip_suffix(b"\r").unwrap_or(line)
     });
     (1..).zip(lines).filter(|(_, line)| !line.trim_ascii_start().is_empty())
 }
 
-/// JSON Lines for a body that is a list, or one object on several lines. An item is then a line.
-fn as_lines(body: &[u8]) -> Option<String> {
-    let first = lines(body).next()?.1.trim_ascii();
-    if first.starts_with(b"{") && first.ends_with(b"}") {
-        return None;
+/// JSON Lines for a body that is a list, or whose objects are spread over lines. Each document is
+/// then a line. A mistake in such a body refuses all of it, since a line may be part of a document.
+fn as_lines(body: &[u8]) -> Result<Option<String>> {
+    let mut starts = lines(body).map(|(_, line)| line);
+    let first = starts.next().unwrap_or_default().trim_ascii();
+    let is_spread = match first {
+        [b'{', .., b'}'] => false,
+        [b'[', .., b']'] => starts.next().is_none(),
+        [b'{'] | [b'[', ..] => true,
+        _ => first.starts_with(b"{") && starts.next().is_some_and(|next| !next.starts_with(b"{")),
+    };
+    if !is_spread {
+        return Ok(None);
     }
-    let whole = Value::from_json(str::from_utf8(body).ok()?.trim_start_matches('\u{FEFF}')).ok()?;
-    match whole.parse::<Vec<&serde_json::value::RawValue>>() {
-        Ok(items) => Some(items.iter().flat_map(|item| [item.get(), "\n"]).collect()),
-        Err(_) => Some(whole.json().to_owned()),
+    let broken =
+        |why| Refusal::bad(format!("the body is not valid JSON, so nothing was accepted: {why}"));
+    let (mut relined, body) =
+        (String::with_capacity(body.len()), body.strip_prefix(BOM).unwrap_or(body));
+    for value in serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>() {
+        let value = value.map_err(broken)?;
+        for item in serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]) {
+            // In valid JSON a line break can only be white space.
+            relined.extend([&item.get().replace(['\n', '\r'], " "), "\n"]);
+        }
     }
+    Ok(Some(relined))
 }

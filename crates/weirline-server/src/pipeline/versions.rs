@@ -5,6 +5,7 @@ use std::sync::Arc;
 use axum::http::StatusCode;
 use tokio::task::spawn_blocking;
 use weirline_client::wire::{self, Checked, Draft, Problem, Trial};
+use weirline_documents::run::RunError;
 use weirline_documents::serve::Served;
 use weirline_documents::trace::Trace;
 use weirline_documents::{LoadError, Value, hide_logins, restore_logins};
@@ -42,6 +43,7 @@ impl Pipeline {
     pub async fn check(self: &Arc<Self>, draft: Draft) -> Result<Checked> {
         let newest = self.newest();
         let version = self.vetted(draft.text, &newest).await?;
+        version.served.check_folders().map_err(unusable)?;
         Ok(checked(&version, None, version.text != newest.text))
     }
 
@@ -100,7 +102,7 @@ impl Pipeline {
         }
         let served = Arc::clone(&version.served);
         let opened = spawn_blocking(move || served.check_outputs()).await?;
-        opened.map_err(|why| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, why.to_string()))?;
+        opened.map_err(unusable)?;
         if !self.core.store.apply(self.number, newest.number, source, version.text.clone()).await? {
             return Err(overtaken());
         }
@@ -168,6 +170,10 @@ fn checked(file: &Version, version: Option<u32>, changed: bool) -> Checked {
         Problem { error: warning.message().to_owned(), line: Some(line), column: Some(column) }
     });
     Checked { version, changed, warnings: warnings.collect() }
+}
+
+fn unusable(why: RunError) -> Refusal {
+    Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, why.to_string())
 }
 
 fn overtaken() -> Refusal {

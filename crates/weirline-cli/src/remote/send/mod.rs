@@ -80,22 +80,24 @@ pub(super) async fn send(arguments: SendArguments) -> Result<Status, Status> {
     Ok(if tally.rejected > 0 { Status::Rejects } else { Status::Done })
 }
 
-/// The first argument is an input only if it is a file or `-`, and no pipeline has that name. A
-/// folder is often named like a pipeline, so it is taken for the name.
+/// The first argument is the pipeline if one has that name, and otherwise an input.
 async fn choose(
     server: &Connection,
     first: Option<PathBuf>,
     inputs: &mut Vec<PathBuf>,
     patience: Duration,
 ) -> Result<RemotePipeline, Status> {
-    let name = first.as_ref().map(|first| first.display().to_string());
-    let may_be_input = first.as_ref().is_none_or(|it| it.is_file() || it.as_os_str() == "-");
-    if let (Some(name), false) = (&name, may_be_input) {
+    let names = retrying(patience, || names(server)).await.map_err(failed)?;
+    let name = first.as_ref().map(|first| first.display().to_string()).unwrap_or_default();
+    if names.contains(&name) {
         return Ok(server.pipeline(name));
     }
-    let names = retrying(patience, || names(server)).await.map_err(failed)?;
-    if let Some(name) = name.filter(|name| names.contains(name)) {
-        return Ok(server.pipeline(name));
+    let is_input = |it: &PathBuf| it.exists() || name == "-" || name.contains(['*', '?', '[', '{']);
+    if !first.as_ref().is_none_or(is_input) || name.ends_with(".yaml") || name.ends_with(".yml") {
+        return Err(fail(printable(format_args!(
+            "there is no pipeline `{name}`, and it is no input; the server has `{}`",
+            names.join("`, `")
+        ))));
     }
     inputs.splice(..0, first);
     only(server, &names)

@@ -90,6 +90,10 @@ impl OutputSpec {
         self.service.as_ref().map_or_else(|| self.name(), |service| service.name())
     }
 
+    pub(crate) fn find_folder(&self) -> std::io::Result<()> {
+        crate::run::output::Target::resolve(self.file()).map(drop)
+    }
+
     pub(crate) fn is_file(&self) -> bool {
         self.service.is_none()
     }
