@@ -61,8 +61,11 @@ impl Pipeline {
                     return Ok(tasks);
                 }
             }
+            // A timer would take a millisecond even for a time that has come.
+            if Instant::now() >= deadline {
+                return Ok(Vec::new());
+            }
             tokio::select! {
-                biased;
                 () = sleep_until(deadline) => return Ok(Vec::new()),
                 () = self.core.stopped() => return Ok(Vec::new()),
                 _ = offers.changed() => {}

@@ -135,7 +135,7 @@ impl Transaction<'_> {
                     queue,
                     offer,
                     &it.stage,
-                    notes.len()
+                    if notes.is_empty() { it.entry.len() } else { notes.len() }
                 ]
             })
         });

@@ -98,7 +98,7 @@ CREATE TABLE tasks (
     has_lapsed INTEGER NOT NULL DEFAULT 0,
     has_company INTEGER NOT NULL DEFAULT 0,
     stage TEXT NOT NULL,
-    -- Of its notes.
+    -- Of its notes or, if it has no part, of its entry.
     bytes INTEGER NOT NULL,
     answer BLOB
 );

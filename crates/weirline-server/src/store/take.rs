@@ -9,6 +9,8 @@ use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
 
 /// A load stays in a core's cache, and a crash repeats little.
 const MOST_BYTES: usize = 512 << 10;
+/// A smaller load is read at once, which is quicker than waking a reader.
+const SMALL_BYTES: usize = 16 << 10;
 /// So many batches may be passed over, as they share an id with one that is under way.
 const MOST_PASSED_OVER: usize = 32;
 /// One crash is more likely a kill than a document's fault, and running alone is slow.
@@ -47,6 +49,7 @@ struct Chosen {
     is_entries: bool,
     /// The keys of those batches that entries have.
     busy: HashSet<i64>,
+    bytes: usize,
     attempts: u32,
     is_last: bool,
 }
@@ -54,24 +57,34 @@ struct Chosen {
 impl Store {
     /// What has been started goes first.
     pub async fn take(&self, taker: Taker) -> Result<Option<Load<Taken>>> {
-        let chosen = self.transact(Access::Write, move |tx| tx.choose(taker)).await?;
-        let Some(Chosen { numbers, is_entries, busy, attempts, is_last }) = chosen else {
-            return Ok(None);
+        let choose = move |tx: &mut Transaction<'_>| match tx.choose(taker)? {
+            Some(small) if small.bytes < SMALL_BYTES => Ok(Some(Ok(tx.read(small)?))),
+            large => Ok(large.map(Err)),
         };
-        // What is taken does not change, so the writer need not wait while it is read.
-        self.transact(Access::Read, move |tx| {
-            let (tag, passages) = match is_entries {
-                true => tx.read_entries(&numbers)?,
-                false => tx.read_batches(&numbers, &busy)?,
-            };
-            let is_suspect = attempts >= SUSPECT_AFTER;
-            Ok(Some(Load { tag, passages, is_suspect, is_last, taken_at: tx.now }))
-        })
-        .await
+        match self.transact(Access::Write, choose).await?.transpose() {
+            Ok(load) => Ok(load),
+            // What is taken does not change, so the writer need not wait while it is read.
+            Err(large) => self.transact(Access::Read, move |tx| tx.read(large)).await.map(Some),
+        }
     }
 }
 
 impl Transaction<'_> {
+    fn read(&mut self, chosen: Chosen) -> Result<Load<Taken>> {
+        let Chosen { numbers, is_entries, busy, attempts, is_last, .. } = chosen;
+        let (tag, passages) = match is_entries {
+            true => self.read_entries(&numbers)?,
+            false => self.read_batches(&numbers, &busy)?,
+        };
+        Ok(Load {
+            tag,
+            passages,
+            is_suspect: attempts >= SUSPECT_AFTER,
+            is_last,
+            taken_at: self.now,
+        })
+    }
+
     fn choose(&mut self, taker: Taker) -> Result<Option<Chosen>> {
         if !self.has_runner(taker.runner)? {
             return Err(StoreError("this server stalled, and its work has gone to another".into()));
@@ -113,6 +126,7 @@ impl Transaction<'_> {
             numbers,
             is_entries: true,
             busy: HashSet::new(),
+            bytes: tasks.iter().map(|it| it.3).sum(),
             attempts,
             is_last,
         }))
@@ -167,7 +181,7 @@ impl Transaction<'_> {
             true => HashSet::new(),
             false => self.keys_of_entries(taker.pipeline, keys)?,
         };
-        Ok(Some(Chosen { numbers, is_entries: false, busy, attempts, is_last }))
+        Ok(Some(Chosen { numbers, is_entries: false, busy, bytes, attempts, is_last }))
     }
 
     /// The keys of the batches that runners have.
