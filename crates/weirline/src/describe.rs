@@ -11,7 +11,7 @@ use crate::wrapper::WrapperDescription;
 use crate::{ErrorKind, Family};
 
 /// A pipeline's components and modifiers, with their counts and timings so far.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Description {
     /// The pipeline's id.
@@ -35,7 +35,7 @@ pub struct Description {
 }
 
 /// One component of a [`Description`].
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct ComponentDescription {
     /// Its id.
@@ -48,6 +48,10 @@ pub struct ComponentDescription {
     pub reads: Vec<String>,
     /// The steps whose results it can read.
     pub reads_from: Vec<String>,
+    /// Whether it reads the input. Without an initializer, the payload and its objects count as that.
+    pub reads_input: bool,
+    /// Whether it reads what the initializer made: the payload, or an object in it.
+    pub reads_payload: bool,
     /// The types that it makes.
     pub makes: Vec<String>,
     /// The name that it gives its results.
@@ -95,7 +99,7 @@ pub struct Counts {
 }
 
 /// Durations in seconds. The percentiles are estimates from a histogram.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Timing {
     /// The sum.
@@ -140,6 +144,7 @@ impl ComponentDescription {
         let read_from = earlier.filter(|step| {
             signature.view != View::None || signature.reads.iter().any(|read| step.can_make(read))
         });
+        let initialized = plan.initializer().is_some();
         Self {
             id: node.id.to_string(),
             family: node.family,
@@ -148,6 +153,10 @@ impl ComponentDescription {
                 .map(|read| read.name.map_or_else(|| read.ty.to_string(), String::from))
                 .collect(),
             reads_from: read_from.map(|step| step.id.to_string()).collect(),
+            reads_input: signature.input || (!initialized && signature.reads_payload()),
+            reads_payload: initialized
+                && node.family != Family::Initializer
+                && signature.reads_payload(),
             makes: signature.makes.iter().map(ToString::to_string).collect(),
             name: node.name.as_deref().map(String::from),
             conditions: node.conditions.iter().map(|c| c.description.clone()).collect(),

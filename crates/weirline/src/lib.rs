@@ -33,6 +33,7 @@ mod describe;
 mod error;
 mod metrics;
 mod pipeline;
+pub mod record;
 mod results;
 mod run;
 mod tag;

@@ -14,6 +14,8 @@ use tracing::Instrument;
 use tracing::instrument::WithSubscriber;
 
 use crate::build::plan::{Plan, ThreadPlan};
+use crate::record::recorder::Recorder;
+use crate::record::{RunRecord, Shown};
 use crate::run::Runner;
 use crate::run::close::close;
 use crate::time::{Mode, Task, Timer, block_on, later, runtime};
@@ -173,6 +175,25 @@ impl AnyPipeline {
     /// From now on measures how long runs and calls take, as [`Builder::timed`] does.
     pub fn start_timing(&self) {
         self.plan().metrics.start_timing();
+    }
+
+    /// From now on times the runs of this pipeline and of those inside it, and keeps a sample of
+    /// them, with the values of the types in `shown`. Calling it again replaces `shown`.
+    ///
+    /// It keeps the last 100 plain runs, and the last 100 failed or troubled ones. Of each kind it
+    /// takes up to 50 at once, then 2 a second.
+    pub fn record_runs(&self, shown: Shown) {
+        Recorder::start(self.plan(), &Arc::new(shown));
+    }
+
+    /// The runs that were [recorded](Self::record_runs) and are still kept, newest first.
+    pub fn recent_runs(&self) -> Vec<Arc<RunRecord>> {
+        self.plan().recorder.get().map_or_else(Vec::new, |recorder| recorder.recent())
+    }
+
+    /// The pipelines that are its steps, then those that it recovers with.
+    pub fn inner(&self) -> Vec<AnyPipeline> {
+        self.plan().inner_pipelines().cloned().collect()
     }
 
     /// Refuses new runs, waits up to `limit` for the background sinks, then calls the on-close

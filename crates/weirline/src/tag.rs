@@ -68,12 +68,13 @@ impl fmt::Debug for PipelineTag {
 }
 
 /// The part that a component plays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Family {
     /// Turns the input into the payload.
     Initializer,
     /// Makes results.
+    #[default]
     Step,
     /// Has side effects.
     Sink,

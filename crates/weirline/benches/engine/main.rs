@@ -14,6 +14,7 @@ use by_hand::Value;
 use measure::{in_turns, repeated, report};
 use weirline::Metrics;
 use weirline::prelude::*;
+use weirline::record::Shown;
 
 #[step]
 fn first(#[input] input: &u64) -> Value<1> {
@@ -99,19 +100,28 @@ fn sentences() {
         _ => "This is a much longer sentence that should go through the blacklist unscathed.",
     };
     let blacklist = HashSet::from(["mostly", "relatively"]);
-    let own_blacklist = blacklist.clone();
-    let pipeline = Pipeline::builder("sentences")
-        .step(step_fn!(|#[input] sentence: &str| tokenize(sentence)))
-        .step(step_fn!(move |tokens: &Tokens| find(&own_blacklist, tokens)))
-        .sink(sink_fn!(|matches: &Matches| count(matches)))
-        .build()
-        .unwrap();
-    let [direct, piped] = in_turns([
+    let [pipeline, timed, recorded] = [(); 3].map(|()| {
+        let blacklist = blacklist.clone();
+        Pipeline::builder("sentences")
+            .step(step_fn!(|#[input] sentence: &str| tokenize(sentence)))
+            .step(step_fn!(move |tokens: &Tokens| find(&blacklist, tokens)))
+            .sink(sink_fn!(|matches: &Matches| count(matches)))
+            .build()
+            .unwrap()
+    });
+    let _metrics = [&timed, &recorded].map(|pipeline| Metrics::new().with(pipeline).unwrap());
+    recorded.record_runs(Shown::default().with::<&str>());
+    let [direct, piped, with_metrics, with_records] = in_turns([
         &repeated(|n| count(&find(&blacklist, &tokenize(sentence(n))))),
         &repeated(|n| pipeline.run(sentence(n)).unwrap()),
+        &repeated(|n| timed.run(sentence(n)).unwrap()),
+        &repeated(|n| recorded.run(sentence(n)).unwrap()),
     ]);
+    assert!(recorded.recent_runs().len() >= 50);
     report("sentences, direct calls", direct, direct, None);
     report("sentences", piped, direct, Some(1.3));
+    report("sentences, metrics", with_metrics, with_metrics, None);
+    report("sentences, metrics and recorded runs", with_records, with_metrics, Some(1.1));
 }
 
 struct Item(u64);
@@ -122,8 +132,8 @@ impl Indexable for Item {
     }
 }
 
-fn fanout() {
-    let pipeline = Pipeline::builder("fanout")
+fn fanout_pipeline() -> Pipeline<u64> {
+    Pipeline::builder("fanout")
         .initializer(initializer_fn!(|#[input] count: &u64| Vec::from_iter((0..*count).map(Item))))
         .index_many(|items: &Vec<Item>| items)
         .step(step_fn!(|#[object] item: &Item| Value::<1>(item.0)))
@@ -132,7 +142,11 @@ fn fanout() {
         .step(link::<3, 4>.with_id("4"))
         .step(link::<4, 5>.with_id("5"))
         .build()
-        .unwrap();
+        .unwrap()
+}
+
+fn fanout() {
+    let pipeline = fanout_pipeline();
     assert_eq!(pipeline.run(100).unwrap().results().of(7).get::<Value<5>>().unwrap().0, 11);
     let sizes = [100, 10_000, 1_000_000];
     let pipeline = &pipeline;
@@ -144,12 +158,26 @@ fn fanout() {
     }
 }
 
+fn large_record() {
+    let (timed, recorded) = (fanout_pipeline(), fanout_pipeline());
+    timed.start_timing();
+    recorded.record_runs(Shown::default());
+    let [plain, kept] = in_turns([
+        &repeated(|_| timed.run(1_000_000).unwrap()),
+        &repeated(|_| recorded.run(1_000_000).unwrap()),
+    ]);
+    assert_eq!(recorded.recent_runs()[0].calls.len(), 500);
+    report("large_record, 1,000,000 objects, timed", plain / 5e6, plain / 5e6, None);
+    report("large_record, the same recorded", kept / 5e6, plain / 5e6, Some(1.1));
+}
+
 fn main() {
     let wanted = std::env::args().skip(1).find(|argument| !argument.starts_with('-'));
     let benchmarks: [(&str, fn()); _] = [
         ("chain10", chain10),
         ("sentences", sentences),
         ("fanout", fanout),
+        ("large_record", large_record),
         ("wrappers", wrappers::idle),
         ("threads", threads::two),
     ];

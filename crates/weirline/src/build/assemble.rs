@@ -135,6 +135,8 @@ impl Parts {
             tag_resolver: self.tag_resolver,
             overlap: self.overlap,
             clock: self.clock,
+            recorder: Default::default(),
+            has_factory: self.has_factory,
             queue,
             close_handlers: self.close_handlers.into(),
             closed: false.into(),

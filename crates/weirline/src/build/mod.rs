@@ -55,6 +55,7 @@ struct Parts {
     tag_resolver: Option<Resolver<Tags>>,
     most_tag_sets: Option<usize>,
     timed: bool,
+    has_factory: bool,
     overlap: Option<usize>,
     stand_ins: Vec<(Family, SmolStr, Draft)>,
     clock: Option<ManualClock>,
@@ -220,7 +221,8 @@ impl<I: Any + Send + Sync, O> Builder<I, O> {
         self,
         factory: impl Fn(Output) -> Result<T> + Send + Sync + 'static,
     ) -> Builder<I, T> {
-        Builder { parts: self.parts, factory: Arc::new(factory), input: PhantomData }
+        let parts = Parts { has_factory: true, ..self.parts };
+        Builder { parts, factory: Arc::new(factory), input: PhantomData }
     }
 
     /// Sets what makes the uids of runs and calls. The default is [`Ksuid`](crate::uid::Ksuid).

@@ -3,7 +3,7 @@
 use std::any::TypeId;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use smol_str::SmolStr;
 
@@ -11,6 +11,7 @@ use crate::component::body::Body;
 use crate::component::modifiers::{Condition, Evaluator, Handler};
 use crate::component::signature::{Read, Signature};
 use crate::metrics::Counters;
+use crate::record::recorder::Recorder;
 use crate::run::background::Queue;
 use crate::run::close::CloseHandler;
 use crate::run::failure::PipelineHandler;
@@ -44,6 +45,9 @@ pub(crate) struct Plan {
     pub overlap: Option<usize>,
     pub clock: Option<ManualClock>,
     pub metrics: Counters,
+    pub recorder: OnceLock<Box<Recorder>>,
+    /// The user's code turns the output into what a run returns, and may fail.
+    pub has_factory: bool,
     pub queue: Queue,
     pub close_handlers: Mutex<Vec<CloseHandler>>,
     /// Whether closing needs an executor that a drop cannot count on.

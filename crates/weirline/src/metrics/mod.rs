@@ -1,5 +1,6 @@
 //! Counts and timings. Each thread writes a shard of its own, and a reader adds the shards up.
 
+mod meter;
 #[cfg(feature = "prometheus")]
 pub(crate) mod prometheus;
 
@@ -14,6 +15,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::fast::RandomState;
 use thread_local::ThreadLocal;
 
+pub(crate) use self::meter::{Meter, Stopwatch};
 use crate::build::plan::{Node, Plan};
 use crate::time::lock;
 use crate::{ErrorKind, Tags};
@@ -160,13 +162,6 @@ impl Counters {
     }
 
     #[inline]
-    pub fn meter(&self) -> Meter<'_> {
-        let (series, clock) = (&self.untagged, self.clock.get());
-        let last = Stopwatch(clock).read();
-        Meter { counters: self, series, shard: self.shard(series), clock, last }
-    }
-
-    #[inline]
     fn shard<'a>(&self, series: &'a Series) -> &'a Shard {
         series.shards.get_or(|| Shard {
             rows: (0..self.rows).map(|_| Apart::default()).collect(),
@@ -231,88 +226,5 @@ impl Counters {
 impl Series {
     fn new(tags: Tags) -> Arc<Self> {
         Arc::new(Self { tags, shards: ThreadLocal::new() })
-    }
-}
-
-/// Times a call that overlaps others. It reads 0 while timing is off.
-#[derive(Clone, Copy)]
-pub(crate) struct Stopwatch<'a>(Option<&'a quanta::Clock>);
-
-impl Stopwatch<'_> {
-    #[inline]
-    pub fn read(self) -> u64 {
-        self.0.map_or(0, quanta::Clock::raw)
-    }
-}
-
-/// Counts for one run. One reading of the clock ends a call and starts the next.
-pub(crate) struct Meter<'a> {
-    counters: &'a Counters,
-    series: &'a Arc<Series>,
-    shard: &'a Shard,
-    clock: Option<&'a quanta::Clock>,
-    last: u64,
-}
-
-impl<'a> Meter<'a> {
-    pub fn series(&self) -> &'a Arc<Series> {
-        self.series
-    }
-
-    pub fn switch(&mut self, series: &'a Arc<Series>) {
-        self.series = series;
-        self.resume();
-    }
-
-    /// Must follow each await, after which the run may be on another thread.
-    #[inline]
-    pub fn resume(&mut self) {
-        self.shard = self.counters.shard(self.series);
-    }
-
-    /// The last reading of the clock.
-    #[inline]
-    pub fn reading(&self) -> u64 {
-        self.last
-    }
-
-    /// Reads the clock, and gives the reading before.
-    #[inline]
-    pub fn lap(&mut self) -> u64 {
-        std::mem::replace(&mut self.last, Stopwatch(self.clock).read())
-    }
-
-    pub fn stopwatch(&self) -> Stopwatch<'a> {
-        Stopwatch(self.clock)
-    }
-
-    /// Makes the next call to be counted seem to have started `ticks` ago.
-    pub fn backdate(&mut self, ticks: u64) {
-        self.last = self.stopwatch().read().saturating_sub(ticks);
-    }
-
-    /// Counts a call that ends now.
-    #[inline]
-    pub fn count(&mut self, node: &Node, failure: Option<ErrorKind>) {
-        let started = self.lap();
-        self.count_since(node.index + 1, started, failure);
-    }
-
-    /// Counts what lasted from `started` to the last reading.
-    #[inline(always)]
-    pub fn count_since(&mut self, row: usize, started: u64, failure: Option<ErrorKind>) {
-        let row = &self.shard.rows[row].0;
-        failure.map_or(&row.success, |kind| &row.errors[kind as usize]).add(1);
-        if let Some(clock) = self.clock {
-            let nanos = clock.delta_as_nanos(started, self.last);
-            let bucket = BOUNDS.iter().position(|micros| nanos <= micros * 1000);
-            row.nanos.add(nanos);
-            row.buckets[bucket.unwrap_or(BOUNDS.len())].add(1);
-        }
-    }
-
-    #[inline]
-    pub fn count_result(&self, product: usize) {
-        self.shard.results[product / COUNTS_APART].0[product % COUNTS_APART].add(1);
     }
 }

@@ -64,18 +64,7 @@ impl Ledger {
 
     /// This ledger, followed by the results of `run`.
     pub fn followed_by(&self, run: &Run) -> Self {
-        let (mut pages, run_start) = (self.0.clone(), self.len());
-        let (mut page, mut horizon) = (Page { start: run_start, ..Page::default() }, run_start);
-        let tag = Arc::new(run.tag.fixed());
-        for id in 1..=run.store.len() {
-            let entry = run.store.entry(id).clone();
-            if !entry.made.follows() {
-                horizon = run_start + page.records.len();
-            }
-            let object = run.objects.uid(entry.made.object()).clone();
-            let given_name = run.store.given_name(id).cloned();
-            page.push(Record { entry, given_name, object, tag: tag.clone(), run_start, horizon });
-        }
+        let (mut pages, mut page) = (self.0.clone(), self.next_page(run, run.store.len()));
         while let Some(before) = pages.pop_if(|last| last.records.len() <= 2 * page.records.len()) {
             let newer = std::mem::replace(&mut page, Arc::unwrap_or_clone(before));
             newer.records.into_iter().for_each(|record| page.push(record));
@@ -84,6 +73,27 @@ impl Ledger {
             pages.push(Arc::new(page));
         }
         Self(pages)
+    }
+
+    /// The same with only the first results, for a short look: it spends no time on merging pages.
+    pub fn followed_by_first(&self, run: &Run, results: u32) -> Self {
+        Self(self.0.iter().cloned().chain([Arc::new(self.next_page(run, results))]).collect())
+    }
+
+    fn next_page(&self, run: &Run, results: u32) -> Page {
+        let run_start = self.len();
+        let (mut page, mut horizon) = (Page { start: run_start, ..Page::default() }, run_start);
+        let tag = Arc::new(run.tag.fixed());
+        for id in 1..=results {
+            let entry = run.store.entry(id).clone();
+            if !entry.made.follows() {
+                horizon = run_start + page.records.len();
+            }
+            let object = run.objects.uid(entry.made.object()).clone();
+            let given_name = run.store.given_name(id).cloned();
+            page.push(Record { entry, given_name, object, tag: tag.clone(), run_start, horizon });
+        }
+        page
     }
 
     pub fn len(&self) -> usize {

@@ -85,7 +85,7 @@ impl Lineage {
         let mut results = Vec::new();
         // A result reads only older ones, so going from the newest visits each once.
         while let Some(id) = wanted.pop_last() {
-            let origin = Origin::of(Stored::recorded(run, ledger, id), run, ledger);
+            let origin = Origin::of(Stored::recorded(run, ledger, id), run, ledger, usize::MAX);
             for source in &origin.read {
                 match *source {
                     Source::Result { id } => drop(wanted.insert(id)),
@@ -156,7 +156,8 @@ impl Lineage {
 }
 
 impl Origin {
-    fn of(stored: Stored<'_>, run: &Run, ledger: &Ledger) -> Self {
+    /// Of an argument that reads many results, it lists the `most` latest.
+    pub(crate) fn of(stored: Stored<'_>, run: &Run, ledger: &Ledger, most: usize) -> Self {
         let (tag, signature, made) =
             (stored.pipeline_tag(), &stored.node().signature, stored.entry.made);
         let &Record { run_start, horizon, .. } = ledger.record(stored.index);
@@ -174,11 +175,11 @@ impl Origin {
             let seen = seen.take_while(|&id| wanted.latest || id >= run_start).filter(|&id| {
                 wanted.name.is_none_or(|name| name == Stored::recorded(run, ledger, id).name())
             });
-            ids.extend(seen.take(if wanted.amount == Amount::All { usize::MAX } else { 1 }));
+            ids.extend(seen.take(if wanted.amount == Amount::All { most } else { 1 }));
         }
         if signature.view == View::OwnObject {
             let own = ledger.of_any_type(Some(stored.object()));
-            ids.extend(own.into_iter().take_while(|&id| id < horizon));
+            ids.extend(own.into_iter().rev().skip_while(|&id| id >= horizon).take(most));
         }
         ids.sort_unstable();
         ids.dedup();

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::ledger::Ledger;
 use super::store::Store;
+use crate::record::log::Retries;
 use crate::run::objects::Objects;
 use crate::value::{Type, Value};
 use crate::{Context, Error, ErrorKind, Lineage, PipelineTag, Result, Results, Tags, Uid};
@@ -23,6 +24,7 @@ pub(crate) struct Run {
     pub store: Store,
     pub failures: Vec<Error>,
     pub traced: bool,
+    pub retries: Retries,
     /// The inherited and the current results together, made when first needed.
     ledger: OnceLock<Arc<Ledger>>,
 }
@@ -64,9 +66,20 @@ pub struct Output {
 impl Output {
     #[inline]
     pub(crate) fn new(tag: PipelineTag, input: Value, context: Context) -> Self {
-        let (tags, payload, objects, store, failures, traced, ledger) = Default::default();
-        let run =
-            Run { tag, tags, input, context, payload, objects, store, failures, traced, ledger };
+        let (tags, payload, objects, store, failures, traced, retries, ledger) = Default::default();
+        let run = Run {
+            tag,
+            tags,
+            input,
+            context,
+            payload,
+            objects,
+            store,
+            failures,
+            traced,
+            retries,
+            ledger,
+        };
         Self { run: triomphe::Arc::new(run) }
     }
 
@@ -91,6 +104,7 @@ impl Output {
         let own = copy.run_mut();
         (own.tags, own.payload) = (run.tags.clone(), run.payload.clone());
         (own.objects, own.store, own.traced) = (run.objects.clone(), store, run.traced);
+        own.retries = run.retries.clone();
         copy
     }
 

@@ -167,7 +167,7 @@ impl Drop for Job {
         if !self.ended {
             let mut meter = plan.metrics.meter();
             meter.switch(&self.series);
-            meter.count(call.node, Some(ErrorKind::Closed));
+            meter.count(call.node, None, call.notes, Some(ErrorKind::Closed));
             let why = "its executor dropped the call; close the pipeline before the executor ends";
             report(&call, &call.locate(Error::of_kind(ErrorKind::Closed, why)));
         }

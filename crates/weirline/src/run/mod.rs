@@ -70,6 +70,10 @@ impl<'p> Runner<'p> {
             deadline: None,
             mode,
         };
+        let recorder = plan.recorder.get();
+        if recorder.is_some() {
+            runner.meter.open_log();
+        }
         let started = runner.meter.reading();
         let make = |output| guarded(|| factory(output)).flatten();
         let span = spans::of_run(&plan.id);
@@ -79,7 +83,14 @@ impl<'p> Runner<'p> {
         };
         match phases {
             Ok(()) => {
-                let made = make(runner.output).inspect_err(|error| spans::fail(&span, error));
+                let made = match (recorder, runner.meter.log.take()) {
+                    (Some(recorder), Some(log)) => {
+                        let (end, tags) = (runner.meter.reading(), &runner.meter.series().tags);
+                        recorder.succeeded(log, end, tags, runner.output, make)
+                    }
+                    _ => make(runner.output),
+                };
+                let made = made.inspect_err(|error| spans::fail(&span, error));
                 runner.meter.count_since(RUN, started, made.as_ref().err().map(Error::kind));
                 made
             }
@@ -87,6 +98,9 @@ impl<'p> Runner<'p> {
                 spans::fail(&span, &error);
                 runner.meter.lap();
                 runner.meter.count_since(RUN, started, Some(error.kind()));
+                if let (Some(recorder), Some(log)) = (recorder, runner.meter.log.take()) {
+                    recorder.failed(log, runner.meter.reading(), &runner.output, &error);
+                }
                 make(
                     Box::pin(failure::handle(plan, error, runner.output, mode).instrument(span))
                         .await?,
@@ -107,13 +121,15 @@ impl<'p> Runner<'p> {
         if let Some(node) = self.plan.initializer() {
             let notes = Notes::default();
             let call = Call::new(&self.output, node, &notes, self.mode).by(self.deadline);
-            let payload = outcome!(self, call).or_else(|error| recover(&call, error));
+            let payload =
+                outcome!(self, call).or_else(|error| recover(&call, error, &mut self.meter));
             let payload = payload.and_then(|batch| only_payload(&call, batch));
             let initialized = payload.and_then(|payload| {
                 self.output.run_mut().payload = Some(payload);
                 self.index()
             });
-            self.meter.count(node, initialized.as_ref().err().map(Error::kind));
+            let failure = initialized.as_ref().err().map(|error| self.meter.failed(error));
+            self.meter.count(node, None, &notes, failure);
             initialized?;
         } else {
             self.index()?;
@@ -133,7 +149,8 @@ impl<'p> Runner<'p> {
             if node.background {
                 let queued = Box::pin(background::enqueue(call, self.meter.series())).await;
                 self.meter.resume();
-                self.meter.lap();
+                let queued = queued.inspect_err(|error| _ = self.meter.failed(error));
+                self.meter.queued(node);
                 queued?;
             } else {
                 let outcome = outcome!(self, call);
@@ -192,11 +209,15 @@ impl<'p> Runner<'p> {
 
 /// Tries the component's handlers in order, until one recovers.
 #[cold]
-fn recover(call: &Call<'_>, error: Error) -> Result<Batch> {
+fn recover(call: &Call<'_>, error: Error, meter: &mut Meter<'_>) -> Result<Batch> {
+    meter.failed(&error);
     let mut error = call.locate(error);
     for handler in &call.node.handlers {
         match guarded(|| (handler.handle)(error, call)).flatten() {
-            Ok(batch) => return Ok(batch),
+            Ok(batch) => {
+                meter.recovered();
+                return Ok(batch);
+            }
             Err(next) => error = call.locate(next),
         }
     }
@@ -217,8 +238,8 @@ fn only_payload(call: &Call<'_>, batch: Batch) -> Result<Value> {
 #[inline]
 fn settle_sink(call: &Call<'_>, outcome: Result<Batch>, meter: &mut Meter<'_>) -> Result<()> {
     let failure: Option<ErrorKind> = outcome.as_ref().err().map(Error::kind);
-    let settled = outcome.or_else(|error| recover(call, error));
-    meter.count(call.node, failure);
+    let settled = outcome.or_else(|error| recover(call, error, meter));
+    meter.count(call.node, None, call.notes, failure);
     settled.map(drop)
 }
 

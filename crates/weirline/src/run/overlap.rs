@@ -44,7 +44,8 @@ enum Cell {
 struct Ended {
     outcome: Result<Batch>,
     notes: Notes,
-    ticks: u64,
+    start: u64,
+    end: u64,
 }
 
 impl Lane {
@@ -92,6 +93,9 @@ impl<'p> Runner<'p> {
         let mut head = 0;
         // The copies must agree on the run's uid.
         guarded(|| self.output.tag().uid())?;
+        if self.meter.log.is_some() {
+            self.output.run.retries.share();
+        }
         while let Some(node) = steps.get(head) {
             let lane = &mut lanes[head];
             let object = lane.first;
@@ -103,8 +107,8 @@ impl<'p> Runner<'p> {
                 Some(cell) => {
                     lane.first += 1;
                     lane.open -= usize::from(!cell.is_final(node));
-                    let Cell::Ended(Ended { outcome, notes, ticks }) = cell else { continue };
-                    self.meter.backdate(ticks);
+                    let Cell::Ended(Ended { outcome, notes, start, end }) = cell else { continue };
+                    self.meter.backdate(start, end);
                     self.settle(node, object, &notes, outcome)?;
                     self.flow.apply(object)
                 }
@@ -236,7 +240,7 @@ impl<'p> Runner<'p> {
 }
 
 async fn make(detached: DetachedCall, is_head: bool, stopwatch: Stopwatch<'_>) -> Cell {
-    let started = stopwatch.read();
+    let start = stopwatch.read();
     let call = detached.call(Mode::Async);
     let spoiled = || {
         let spoiled = !is_head && call.notes.saw_results();
@@ -254,9 +258,5 @@ async fn make(detached: DetachedCall, is_head: bool, stopwatch: Stopwatch<'_>) -
     if spoiled() {
         return Cell::Spoiled;
     }
-    Cell::Ended(Ended {
-        outcome,
-        ticks: stopwatch.read().saturating_sub(started),
-        notes: detached.into_notes(),
-    })
+    Cell::Ended(Ended { outcome, start, end: stopwatch.read(), notes: detached.into_notes() })
 }

@@ -104,7 +104,9 @@ impl<'p> Runner<'p> {
             Ok(batch) => (None, self.accept(node, object, notes, batch, false)),
             Err(error) => (Some(error.kind()), self.accept_recovery(node, object, notes, error)),
         };
-        self.meter.count(node, failure.or(accepted.as_ref().err().map(Error::kind)));
+        let failure =
+            failure.or_else(|| accepted.as_ref().err().map(|error| self.meter.failed(error)));
+        self.meter.count(node, Some(object), notes, failure);
         accepted.map_err(|error| self.call(node, notes).on(object).locate(error))
     }
 
@@ -116,7 +118,8 @@ impl<'p> Runner<'p> {
         notes: &Notes,
         error: Error,
     ) -> Result<()> {
-        let batch = match recover(&self.call(node, notes).on(object), error) {
+        let call = Call::new(&self.output, node, notes, self.mode).on(object).by(self.deadline);
+        let batch = match recover(&call, error, &mut self.meter) {
             Err(error) if node.optional => {
                 self.output.run_mut().failures.push(error);
                 Batch::new()

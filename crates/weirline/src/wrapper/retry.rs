@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::event::Events;
 use super::standby::Standby;
 use super::{ErrorTest, Event, Next, Reply, Wrapper, WrapperDescription, require};
+use crate::record::log::Retries;
 use crate::time::later;
 use crate::{Batch, Call, Error, ErrorKind, Result};
 
@@ -128,6 +129,7 @@ impl Retry {
                 if call.deadline.is_some_and(|deadline| start >= deadline) {
                     break;
                 }
+                Retries::note(call, wait, outcome.as_ref().err());
                 self.events.emit(Event::Retried { wait, error: outcome.as_ref().err() }, call);
                 match wait.is_zero() {
                     // Attempts that never wait would otherwise keep an async thread to themselves.

@@ -14,6 +14,7 @@ mod output;
 mod overlap;
 mod overlap_property;
 mod panics;
+mod record;
 mod returns;
 mod support;
 mod telemetry;
