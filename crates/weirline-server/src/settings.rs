@@ -4,6 +4,8 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use weirline_admin::guard;
+
 use crate::Retention;
 
 /// How a [`Server`](crate::Server) is set up. Start from the default.
@@ -76,8 +78,6 @@ pub struct Tokens {
 }
 
 impl Tokens {
-    const LEAST_LENGTH: usize = 16;
-
     /// Those in `WEIRLINE_SEND_TOKEN`, `WEIRLINE_WORK_TOKEN` and `WEIRLINE_ADMIN_TOKEN`.
     pub fn from_environment() -> Self {
         let read = |role| std::env::var(format!("WEIRLINE_{role}_TOKEN")).ok();
@@ -100,12 +100,11 @@ impl Tokens {
         let all = [("SEND", &self.send), ("WORK", &self.work), ("ADMIN", &self.admin)];
         for (at, (role, token)) in all.iter().enumerate() {
             let Some(text) = token else { continue };
-            if text.len() < Self::LEAST_LENGTH || !text.bytes().all(|byte| byte.is_ascii_graphic())
-            {
+            if !guard::is_fit(text) {
                 return Err(format!(
                     "WEIRLINE_{role}_TOKEN needs at least {} ASCII characters and no space; make \
                      one with `openssl rand -hex 16`",
-                    Self::LEAST_LENGTH
+                    guard::LEAST_TOKEN_LENGTH
                 ));
             }
             if let Some((other, _)) = all[..at].iter().find(|(_, other)| other == token) {

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use axum::extract::Request;
-use axum::http::header::{
-    AUTHORIZATION, CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS,
-};
+use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
-use subtle::ConstantTimeEq;
+use weirline_admin::guard::bears;
 
 use crate::Tokens;
-use crate::http::refuse_web_pages;
+use crate::http::refuse_strangers;
 use crate::refusal::{Refusal, Result};
 use crate::service::Service;
 
@@ -48,7 +46,7 @@ pub(super) async fn admit(
     next: Next,
 ) -> Result<Response> {
     let tokens = &service.core.settings.tokens;
-    refuse_web_pages(request.headers(), !tokens.are_needed())?;
+    refuse_strangers(request.headers(), !tokens.are_needed())?;
     if role != Role::Public && tokens.are_needed() {
         check_token(tokens, role, request.headers())?;
     }
@@ -65,12 +63,8 @@ pub(super) async fn admit(
 }
 
 fn check_token(tokens: &Tokens, needed: Role, headers: &HeaderMap) -> Result<()> {
-    let header = headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let sent =
-        header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|it| it.1.trim());
-    let is_sent = |token: &Option<String>| {
-        token.as_ref().zip(sent).is_some_and(|(a, b)| a.as_bytes().ct_eq(b.as_bytes()).into())
-    };
+    let header = |name: &str| headers.get(name).map(HeaderValue::as_bytes);
+    let is_sent = |token: &Option<String>| token.as_ref().is_some_and(|it| bears(header, it));
     let roles =
         [(Role::Admin, &tokens.admin), (Role::Send, &tokens.send), (Role::Work, &tokens.work)];
     match roles.into_iter().find(|(_, token)| is_sent(token)) {

@@ -18,7 +18,7 @@ use axum::response::{IntoResponse, Response};
 
 use self::request::Asked;
 use self::writes::Purpose;
-use crate::http::{Body, refuse_web_pages};
+use crate::http::{Body, refuse_strangers};
 use crate::pipeline::Pipeline;
 use crate::refusal::{Refusal, Result};
 
@@ -51,7 +51,7 @@ async fn reply(State(hydra): State<Arc<Hydra>>, request: Request) -> Response {
 impl Hydra {
     /// Gives the body of a 200, which is the one status that the client takes for success.
     async fn carry_out(&self, request: Request) -> Result<String> {
-        refuse_web_pages(request.headers(), self.is_local)?;
+        refuse_strangers(request.headers(), self.is_local)?;
         let (method, uri) = (request.method().clone(), request.uri().clone());
         // An unread body would close the connection, and that ends a Java stage.
         let body = Body::from_request(request, &()).await?;
