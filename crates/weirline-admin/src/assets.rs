@@ -7,7 +7,6 @@ use crate::Response;
 
 #[derive(rust_embed::Embed)]
 #[folder = "assets"]
-#[allow_missing = true]
 struct Files;
 
 const PAGE: &str = "index.html";
