@@ -83,6 +83,8 @@ pub(crate) enum Command {
     ImportHydra(crate::import::ImportArguments),
     /// Serve pipelines durably, to senders and remote workers
     Serve(Box<crate::serve::ServeArguments>),
+    /// Serve a sample pipeline and feed it, to see the admin page alive
+    Demo(crate::demo::DemoArguments),
     #[command(flatten)]
     Remote(Box<crate::remote::Command>),
 }

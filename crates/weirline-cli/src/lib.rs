@@ -10,6 +10,7 @@
 //! ```
 
 mod arguments;
+mod demo;
 mod diff;
 mod import;
 mod init;
@@ -73,6 +74,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Schema => reference::schema(registry),
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
         Command::Serve(arguments) => serve::serve(*arguments, registry),
+        Command::Demo(arguments) => demo::demo(arguments, registry),
         Command::Trace(arguments) => trace::trace(*arguments, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),

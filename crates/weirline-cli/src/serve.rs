@@ -66,7 +66,17 @@ pub(crate) fn serve(arguments: ServeArguments, registry: &Registry) -> Result<St
     settings.max_backlog = arguments.max_backlog;
     settings.retention =
         Retention { bytes: u64::from(arguments.keep_mib) << 20, time: arguments.keep_for };
+    let farewell = "stopping; what is not delivered stays in the store";
+    host(settings, registry, farewell, async |_| std::future::pending().await)
+}
 
+/// Runs a server and `beside` it, until a signal comes or that ends.
+pub(crate) fn host(
+    settings: Settings,
+    registry: &Registry,
+    farewell: &str,
+    beside: impl AsyncFnOnce(&Server) -> Result<(), Status>,
+) -> Result<Status, Status> {
     let runtime = tokio::runtime::Runtime::new()
         .map_err(|why| fail(format_args!("cannot start a thread: {why}")))?;
     let served = runtime.block_on(async {
@@ -78,10 +88,14 @@ pub(crate) fn serve(arguments: ServeArguments, registry: &Registry) -> Result<St
         let names = server.pipelines().map(|(name, version)| format!("{name} (version {version})"));
         let (names, address) = (Vec::from_iter(names).join(", "), server.address());
         say(Level::INFO, format_args!("serving {names} on http://{address}"));
-        signals.next().await;
-        say(Level::INFO, "stopping; what is not delivered stays in the store");
+        say(Level::INFO, format_args!("the admin page is at {}", server.page_url()));
+        let ended = tokio::select! {
+            () = signals.next() => Ok(()),
+            ended = beside(&server) => ended,
+        };
+        say(Level::INFO, farewell);
         tokio::select! {
-            () = server.stop() => Ok(Status::Done),
+            () = server.stop() => ended.map(|()| Status::Done),
             () = signals.next() => Err(fail("stopped at once; nothing that was acknowledged is lost")),
         }
     });

@@ -6,6 +6,7 @@
 mod api;
 mod http;
 mod hydra;
+mod page;
 mod pipeline;
 mod refusal;
 mod server;

@@ -11,7 +11,7 @@ use crate::http::{self, Listening};
 use crate::pipeline::{Pipeline, Source, supervise};
 use crate::service::{Core, Service};
 use crate::store::{Store, StoreError};
-use crate::{Settings, api, hydra};
+use crate::{Settings, api, hydra, page};
 
 /// Why a server could not start. It says what to try.
 #[derive(Debug, thiserror::Error)]
@@ -81,10 +81,11 @@ impl Server {
             }
         }
 
-        let supervisors = pipelines.iter().cloned().map(supervise).map(tokio::spawn).collect();
-        let housekeeper = tokio::spawn(Arc::clone(&core).keep_house());
         let service = Arc::new(Service { core: Arc::clone(&core), pipelines });
-        let router = api::router(&service);
+        let router = api::router(&service).merge(page::router(&service)?);
+        let supervisors =
+            service.pipelines.iter().cloned().map(supervise).map(tokio::spawn).collect();
+        let housekeeper = tokio::spawn(Arc::clone(&core).keep_house());
         let serve = |listener, router, listening| {
             tokio::spawn(http::serve(listener, router, listening, Arc::clone(&core)))
         };
@@ -100,6 +101,11 @@ impl Server {
     /// Where the API listens, which tells the port if port 0 was asked for.
     pub fn address(&self) -> SocketAddr {
         self.address
+    }
+
+    /// The address of the admin page, for a browser on this machine.
+    pub fn page_url(&self) -> String {
+        weirline_admin::url(self.address)
     }
 
     /// Where Hydra's protocol is spoken, if that was asked for.

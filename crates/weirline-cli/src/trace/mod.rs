@@ -53,12 +53,9 @@ pub(crate) fn trace(arguments: TraceArguments, registry: &Registry) -> Result<St
             serde_json::to_string(&trace).map_err(fail)? + "\n"
         }
         (Some(field), _) => {
-            let mut descent = descent(&trace, id.as_deref());
-            // A document that was split has no fields of its own in the end.
-            let chosen = descent.len();
-            while let Some(first) = descent.last().and_then(|last| last.children.first()) {
-                descent.push(first);
-            }
+            let chosen = descent(&trace, id.as_deref()).len();
+            let descent = trace.full_descent(id.as_deref()).or_else(|| trace.full_descent(None));
+            let descent = descent.unwrap_or_default();
             let chain = trace.chain(&descent, &field);
             match json {
                 true => serde_json::to_string(&chain).map_err(fail)? + "\n",

@@ -2,8 +2,10 @@
 
 #![cfg(unix)]
 
+mod admin;
 mod commands;
 mod crash;
+mod demo;
 mod documents;
 mod faults;
 mod hydra;
@@ -13,6 +15,7 @@ mod hydra_values;
 mod leases;
 mod manual;
 mod safety;
+mod sources;
 #[path = "../cli/stand_in/server.rs"]
 mod stand_in;
 mod support;

@@ -64,10 +64,30 @@ pub struct DocumentVersion {
     pub accepted_at: i64,
     /// When it was delivered, discarded or died.
     pub finished_at: Option<i64>,
-    /// The document as it was sent.
+    /// The document as it was sent, or null in a brief history.
     pub original: Json,
     /// What each stage has done to it, as `weirline trace --json` gives it.
     pub trace: Option<Json>,
+}
+
+/// The documents that finished last.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Recent {
+    /// Up to 50, newest first, with dead letters among them.
+    pub documents: Vec<RecentDocument>,
+}
+
+/// A document that was delivered or discarded, or died.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct RecentDocument {
+    /// Its sequence number.
+    pub sequence: i64,
+    /// The last id that it had.
+    pub id: String,
+    /// How it ended.
+    pub state: State,
+    /// When.
+    pub finished_at: i64,
 }
 
 /// How far a document has come.

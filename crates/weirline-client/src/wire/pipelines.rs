@@ -127,4 +127,10 @@ pub struct Trial {
     pub text: Option<String>,
     /// The document.
     pub document: Json,
+    /// A field's path. The reply is then where its value came from, in place of the trace.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub field: Option<String>,
+    /// With `field`, the id of the child that is meant. Default: the first.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub child: Option<String>,
 }

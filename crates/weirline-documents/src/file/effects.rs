@@ -40,6 +40,11 @@ pub(super) struct Removal {
 }
 
 impl Removal {
+    /// The fields that it removes by name.
+    pub fn named(&self) -> &[FieldPath] {
+        if self.keeps { &[] } else { &self.fields }
+    }
+
     pub fn takes(&self, field: &FieldPath) -> bool {
         let matches = NamePattern::any_matches(self.patterns.as_deref().unwrap_or_default(), field);
         match self.keeps {
@@ -47,6 +52,13 @@ impl Removal {
             false => matches || self.fields.iter().any(|removed| holds(removed, field)),
         }
     }
+}
+
+/// The fields that a stage which fans out reads and sets.
+pub(super) fn id_fields(root: &Node) -> [FieldPath; 2] {
+    [("id_field", "id"), ("parent_id_field", "parent_id")].map(|(key, default)| {
+        root.get(key).and_then(|it| it.read().ok()).unwrap_or(FieldPath::key(default))
+    })
 }
 
 pub(super) fn holds(outer: &FieldPath, inner: &FieldPath) -> bool {

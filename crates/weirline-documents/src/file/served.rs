@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::unconnected::{require_variables, without};
-use super::{Length, LoadError, Mistake, Node, PipelineFile, Warning, yaml};
+use super::{Length, LoadError, Mistake, Node, Outline, PipelineFile, Warning, yaml};
 use crate::Registry;
 use crate::pipeline::StageSpec;
 use crate::registry::Run;
@@ -17,6 +17,8 @@ pub(crate) struct Loaded {
     pub stations: Vec<Station>,
     pub sequence_field: Option<String>,
     pub warnings: Vec<Warning>,
+    /// Of its stages, and of its outputs.
+    pub outlines: [Vec<Outline>; 2],
 }
 
 impl Loaded {
@@ -41,7 +43,8 @@ impl Loaded {
                 .collect::<Result<_, _>>()?;
             let sequence_field = root.get("sequence_field").map(Node::read).transpose()?;
             let warnings = file.warnings(&root, registry, text, origin);
-            Ok(Self { file, stations, sequence_field, warnings })
+            let outlines = file.outlines(&root, registry);
+            Ok(Self { file, stations, sequence_field, warnings, outlines })
         };
         load().map_err(|mistake| LoadError::new(mistake, text, origin))
     }

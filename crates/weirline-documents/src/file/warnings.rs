@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::de::Error as _;
 
-use super::effects::{Effect, holds, overlap};
+use super::effects::{Effect, holds, id_fields, overlap};
 use super::{LoadError, Mistake, Node, PipelineFile, read, yaml};
 use crate::{FieldPath, Query, Registry};
 
@@ -63,9 +63,7 @@ impl PipelineFile {
 
     fn mistakes(&self, root: &Node, registry: &Registry) -> Vec<Mistake> {
         let list = |key| root.get(key).and_then(|it| it.items().ok()).unwrap_or_default();
-        let ids = [("id_field", "id"), ("parent_id_field", "parent_id")].map(|(key, default)| {
-            root.get(key).and_then(|it| it.read().ok()).unwrap_or(FieldPath::key(default))
-        });
+        let ids = id_fields(root);
         let (mut effects, mut found, mut discard) = (Vec::new(), Vec::new(), None);
         for ((id, kind), item) in self.pipeline.stage_kinds().zip(list("stages")) {
             let when = item.get("when").and_then(|when| when.read::<Query>().ok());

@@ -5,6 +5,7 @@ mod children;
 mod counts;
 mod journal;
 mod step;
+mod sums;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -4,6 +4,7 @@
 //! memory, through the driver and the outputs of [`run`](crate::run). At a station the document
 //! becomes a [`Checkpoint`] and one [`Part`] for itself or for each child, which workers edit.
 
+mod graph;
 mod ledger;
 mod leg;
 mod part;
@@ -12,13 +13,14 @@ mod record;
 mod runner;
 mod station;
 
+use self::graph::Graph;
 pub use self::part::{Answer, Change, Part};
 pub(crate) use self::part::{Past, take_answer};
 pub use self::queue::{End, Load, Passage, Queue, Stop};
 pub use self::record::{Checkpoint, File, Record};
 pub use self::runner::Runner;
 pub use self::station::{Patience, Station, WorkerSettings};
-use crate::file::Loaded;
+use crate::file::{Loaded, Outline};
 use crate::lineage::Journal;
 use crate::run::{OutputSpec, Routes};
 use crate::trace::Trace;
@@ -31,6 +33,7 @@ pub struct Served {
     routes: Routes,
     stations: Vec<Station>,
     warnings: Vec<Warning>,
+    graph: Graph,
 }
 
 impl Served {
@@ -39,7 +42,7 @@ impl Served {
     /// # Errors
     /// At the first mistake.
     pub fn parse(text: &str, origin: &str, registry: &Registry) -> Result<Self, LoadError> {
-        let Loaded { file, stations, sequence_field, warnings } =
+        let Loaded { file, stations, sequence_field, warnings, outlines: [steps, mut sinks] } =
             Loaded::parse(text, origin, registry)?;
         let stages = file.pipeline().stage_kinds().count();
         // A last station may be the output itself, as Hydra's output stages are.
@@ -49,7 +52,9 @@ impl Served {
             listed => listed.to_vec(),
         };
         let routes = Routes::new(&file, &outputs).stamping(sequence_field);
-        Ok(Self { file, outputs, routes, stations, warnings })
+        let unlisted = outputs.iter().skip(sinks.len());
+        sinks.extend(unlisted.map(|output| Outline::of_output(output, None, &file)));
+        Ok(Self { file, outputs, routes, stations, warnings, graph: Graph::new(steps, sinks) })
     }
 
     /// The file.
@@ -112,6 +117,18 @@ impl Served {
         let mut lineage = String::new();
         journal.write_waiting_line(self.place(sequence), &mut lineage);
         self.trace(record, &lineage)
+    }
+
+    /// The trace of a document that has passed no stage, for the reason `cause`.
+    ///
+    /// # Errors
+    /// As [`trace`](Self::trace).
+    pub fn trace_unstarted(
+        &self,
+        (sequence, record): (i64, &Record),
+        cause: &str,
+    ) -> Result<Trace, String> {
+        self.trace(record, &self.lineage(None, sequence, Err(cause)))
     }
 
     /// Runs the local stages on `line`, passing over the stations and touching no output.

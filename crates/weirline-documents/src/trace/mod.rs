@@ -232,6 +232,16 @@ impl Trace {
         descent.reverse();
         Some(descent)
     }
+
+    /// Like [`descent_to`](Self::descent_to), or from the document itself, and on through each first
+    /// child, since a document that was split has no fields of its own in the end.
+    pub fn full_descent(&self, id: Option<&str>) -> Option<Vec<&Journey>> {
+        let mut descent = id.map_or(Some(vec![&self.journey]), |id| self.descent_to(id))?;
+        while let Some(first) = descent.last().and_then(|last| last.children.first()) {
+            descent.push(first);
+        }
+        Some(descent)
+    }
 }
 
 impl Journey {

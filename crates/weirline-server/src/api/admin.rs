@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use weirline_client::wire::{
-    Checked, DeadGroups, DeadLetters, DocumentVersion, Draft, Handled, Pipelines, Rollback,
+    self, Checked, DeadGroups, DeadLetters, DocumentVersion, Draft, Handled, Pipelines, Rollback,
     Selection, Stats, Trial, Version, Versions,
 };
-use weirline_documents::trace::Trace;
 
 use super::extract::At;
 use crate::http::Json;
@@ -88,6 +87,9 @@ pub(super) async fn roll_back(
     pipeline.roll_back(to).await.map(Json)
 }
 
-pub(super) async fn trial(At(pipeline, _): At, Json(trial): Json<Trial>) -> Result<Json<Trace>> {
+pub(super) async fn trial(
+    At(pipeline, _): At,
+    Json(trial): Json<Trial>,
+) -> Result<Json<wire::Json>> {
     pipeline.trial(trial).await.map(Json)
 }

@@ -6,9 +6,10 @@ use axum::body::Bytes;
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, StatusCode};
 use serde::Deserialize;
-use weirline_client::wire::{History, Receipt};
+use weirline_client::wire::{History, Receipt, Recent};
 use weirline_documents::Action;
 use weirline_documents::serve::File;
+use weirline_documents::trace::Chain;
 
 use super::extract::{Asked, At};
 use crate::http::{Body, Json};
@@ -26,6 +27,18 @@ pub(super) struct Sending {
 #[derive(Deserialize)]
 pub(super) struct Sought {
     id: String,
+    sequence: Option<i64>,
+    #[serde(default)]
+    brief: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct SoughtField {
+    id: String,
+    sequence: Option<i64>,
+    field: String,
+    child: Option<String>,
 }
 
 pub(super) async fn send(
@@ -97,5 +110,16 @@ pub(super) async fn history(
     At(pipeline, _): At,
     Asked(asked): Asked<Sought>,
 ) -> Result<Json<History>> {
-    pipeline.history(asked.id).await.map(Json)
+    pipeline.history(&asked.id, asked.sequence, asked.brief).await.map(Json)
+}
+
+pub(super) async fn source(
+    At(pipeline, _): At,
+    Asked(asked): Asked<SoughtField>,
+) -> Result<Json<Chain>> {
+    pipeline.source((&asked.id, asked.sequence), asked.field, asked.child).await.map(Json)
+}
+
+pub(super) async fn recent(At(pipeline, _): At) -> Result<Json<Recent>> {
+    pipeline.recent().await.map(Json)
 }

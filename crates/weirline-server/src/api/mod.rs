@@ -24,6 +24,7 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
         (|| Method::GET, || Method::POST, || Method::PUT, || Method::DELETE);
     let file = "/leases/{lease}/file";
     let name = ("name", "The file's name.");
+    let id = ("id", "The id of a document, or of one of its children.");
     Table::new(service)
         .add(route(get(), "/health", Public, "Answers 200 while the server is ready").gives_bytes("text/plain"), admin::health)
         .add(route(get(), "/metrics", Any, "The counts, for Prometheus").gives_bytes("text/plain"), metrics::scrape)
@@ -39,10 +40,22 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
         )
         .add(
             route(get(), "/history", Admin, "The state and lineage of an id's latest versions")
-                .asks(("id", "The id of a document, or of one of its children."), true)
+                .asks(id, true)
+                .asks(("sequence", "Gives only the version with this sequence number, however old."), false)
+                .asks(("brief", "If `true`, `original` and `trace` are null."), false)
                 .gives::<History>(),
             documents::history,
         )
+        .add(
+            route(get(), "/source", Admin, "Where a field's value came from, as `weirline trace --field --json` gives it")
+                .asks(id, true)
+                .asks(("sequence", "The sequence number of one of its versions. Default: the newest."), false)
+                .asks(("field", "The field's path."), true)
+                .asks(("child", "The id of the child that is meant. Default: the first."), false)
+                .gives::<Json>(),
+            documents::source,
+        )
+        .add(route(get(), "/recent", Admin, "The documents that finished last").gives::<Recent>(), documents::recent)
         .add(route(post(), "/pause", Admin, "Starts and hands out no more documents").gives::<Stats>(), admin::pause::<true>)
         .add(route(post(), "/resume", Admin, "Ends a pause").gives::<Stats>(), admin::pause::<false>)
         .add(route(post(), "/workers/{worker}/claim", Work, "Leases documents").takes::<Claim>().gives::<Claimed>(), workers::claim)

@@ -1,6 +1,7 @@
 //! One pipeline of a server, through all its versions.
 
 mod claims;
+mod description;
 mod intake;
 mod letters;
 mod lookup;
@@ -13,6 +14,7 @@ mod versions;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
+use std::time::Instant;
 
 use weirline_documents::serve::Served;
 use weirline_documents::{PipelineFile, Registry};
@@ -38,6 +40,8 @@ pub(crate) struct Pipeline {
     /// By version, what keeps its runner from delivering.
     problems: Mutex<BTreeMap<u32, String>>,
     workers: claims::Workers,
+    /// When its description last read the lineage of documents.
+    sampled_at: Mutex<Option<Instant>>,
 }
 
 pub(crate) struct Version {
@@ -108,6 +112,7 @@ impl Pipeline {
             earlier: Mutex::default(),
             problems: Mutex::default(),
             workers: claims::Workers::default(),
+            sampled_at: Mutex::default(),
         };
         pipeline.warn_of_unshared_variables();
         Ok(Arc::new(pipeline))

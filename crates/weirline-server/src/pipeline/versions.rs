@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use axum::http::StatusCode;
+use serde_json::value::to_raw_value;
 use tokio::task::spawn_blocking;
 use weirline_client::wire::{self, Checked, Draft, Problem, Trial};
 use weirline_documents::run::RunError;
 use weirline_documents::serve::Served;
-use weirline_documents::trace::Trace;
 use weirline_documents::{LoadError, Value, hide_logins, restore_logins};
 
+use super::lookup::chain;
 use super::{Pipeline, Version, origin};
 use crate::lock;
 use crate::refusal::{Refusal, Result};
@@ -63,7 +64,10 @@ impl Pipeline {
         self.take_over(version, &newest, format!("rollback to {to}")).await
     }
 
-    pub async fn trial(self: &Arc<Self>, trial: Trial) -> Result<Trace> {
+    pub async fn trial(self: &Arc<Self>, trial: Trial) -> Result<wire::Json> {
+        if trial.child.is_some() && trial.field.is_none() {
+            return Err(Refusal::bad("`child` says whose `field` is meant; give a `field` too"));
+        }
         let newest = self.newest();
         // Loaded anew, so that it is not counted with the documents.
         let version = match trial.text {
@@ -74,9 +78,16 @@ impl Pipeline {
             let line = Value::from_json(trial.document.get()).map_err(|why| why.to_string())?;
             version.served.trial(line.json())
         };
-        crate::pipeline::queue::on_a_deep_stack(run)
-            .await?
-            .map_err(|why| Refusal::bad(format!("`document`: {why}")))
+        let trace = crate::pipeline::queue::on_a_deep_stack(run).await?;
+        let trace = trace.map_err(|why| Refusal::bad(format!("`document`: {why}")))?;
+        let reply = move || {
+            let reply = match &trial.field {
+                Some(field) => to_raw_value(&chain(&trace, field, trial.child.as_deref())?),
+                None => to_raw_value(&trace),
+            };
+            reply.map_err(|why| Refusal::bad(format!("cannot trace this document: {why}")))
+        };
+        spawn_blocking(reply).await?
     }
 
     /// Makes `version` the one that documents start on, unless a later one is.

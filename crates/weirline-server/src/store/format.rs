@@ -4,7 +4,8 @@ use super::sql::{Access, Sql, with};
 use super::{Result, StoreError};
 
 /// The step at position N takes a store of format N to the next. A released step never changes.
-pub(super) const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+pub(super) const MIGRATIONS: [&str; 2] =
+    [include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 /// `next` is the counter that all sequence numbers, tasks and offers come from.
 const ROOT: &str = "

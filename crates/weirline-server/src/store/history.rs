@@ -16,7 +16,7 @@ use super::{Result, Retention, Store, StoreError, Transaction, key, pack_keys, u
 /// The most versions of an id that a look-up gives.
 const MOST_VERSIONS: usize = 20;
 /// The most finished batches that it reads for them.
-const MOST_READ: usize = 400;
+pub(super) const MOST_READ: usize = 400;
 /// What the rows of a finished batch take beside their blobs.
 const ROW_BYTES: usize = 100;
 
@@ -29,6 +29,15 @@ pub(super) struct Outcome {
     /// Whether it was delivered, on which version, and its lineage. None if it became an entry or
     /// a dead letter.
     pub ending: Option<(bool, u32, String)>,
+    /// It died under the id that it came with, so the index of letters leads to it.
+    #[serde(skip)]
+    pub needs_no_key: bool,
+}
+
+impl Outcome {
+    pub fn has_id(&self, id: &str) -> bool {
+        self.id == id || self.later_id.as_deref() == Some(id)
+    }
 }
 
 /// A settled batch that is ready to be written.
@@ -57,7 +66,8 @@ impl Finished {
         bytes: usize,
         outcomes: &[Outcome],
     ) -> Self {
-        let ids = outcomes.iter().flat_map(|it| [Some(&it.id), it.later_id.as_ref()]).flatten();
+        let keyed = outcomes.iter().filter(|it| !it.needs_no_key);
+        let ids = keyed.flat_map(|it| [Some(&it.id), it.later_id.as_ref()]).flatten();
         let keys = pack_keys(ids.map(String::as_str));
         let is_needed = outcomes.iter().any(|it| it.ending.is_some() || it.later_id.is_some());
         let outcomes =
@@ -192,13 +202,13 @@ impl Transaction<'_> {
             );
         }
         let sql =
-            "SELECT batch, finished_at FROM finished WHERE pipeline = $1 AND instr(keys, $2) > 0
+            "SELECT batch, finished_at FROM finished WHERE pipeline + 0 = $1 AND instr(keys, $2) > 0
                    ORDER BY batch DESC LIMIT $3";
         for mut row in self.sql.rows(sql, with![pipeline, &bytes[..], MOST_READ])? {
             let (batch, at) = (row.number(), row.number());
             for (outcome, record) in self.outcomes(batch)?.into_iter().zip(self.records(batch)?) {
                 match outcome.ending {
-                    _ if outcome.id != id && outcome.later_id.as_deref() != Some(id) => {}
+                    _ if !outcome.has_id(id) => {}
                     None => elsewhere.push((outcome.sequence, true)),
                     Some((is_delivered, version, lineage)) => {
                         let progress = Progress::Finished { is_delivered, at, version, lineage };
@@ -221,7 +231,7 @@ impl Transaction<'_> {
         elsewhere.retain(|(sequence, _)| !found.contains_key(sequence));
         elsewhere.sort_unstable();
         for (sequence, is_known) in elsewhere.into_iter().rev().take(2 * MOST_VERSIONS) {
-            let sighted = match self.entry(sequence)? {
+            let sighted = match self.entry(pipeline, sequence)? {
                 None => self.letter(pipeline, sequence)?,
                 entry => entry,
             };
@@ -234,21 +244,22 @@ impl Transaction<'_> {
             .collect())
     }
 
-    fn records(&mut self, batch: i64) -> Result<Vec<Record>> {
+    pub fn records(&mut self, batch: i64) -> Result<Vec<Record>> {
         let row = self.sql.row("SELECT records FROM contents WHERE batch = $1", with![batch])?;
         row.map_or(Ok(Vec::new()), |mut row| row.decoded())
     }
 
-    fn outcomes(&mut self, batch: i64) -> Result<Vec<Outcome>> {
+    pub fn outcomes(&mut self, batch: i64) -> Result<Vec<Outcome>> {
         let row = self.sql.row("SELECT packed FROM outcomes WHERE batch = $1", with![batch])?;
         let Some(packed) = row.map(|mut row| row.bytes()) else { return Ok(Vec::new()) };
         decode(&zstd::decode_all(&*packed).map_err(StoreError::damaged)?)
     }
 
     /// With its last known id.
-    fn entry(&mut self, sequence: i64) -> Result<Option<(String, Sighting)>> {
-        let sql = "SELECT is_held, first_task, tasks, entry FROM entries WHERE sequence = $1";
-        let Some(mut row) = self.sql.row(sql, with![sequence])? else { return Ok(None) };
+    pub fn entry(&mut self, pipeline: i64, sequence: i64) -> Result<Option<(String, Sighting)>> {
+        let sql = "SELECT is_held, first_task, tasks, entry FROM entries
+                   WHERE pipeline + 0 = $1 AND sequence = $2";
+        let Some(mut row) = self.sql.row(sql, with![pipeline, sequence])? else { return Ok(None) };
         let (is_held, first, count) = (row.flag(), row.number(), row.number());
         let Entry { record, later_id, checkpoint } = row.decoded()?;
         let sql = "SELECT max(is_open), max(version) FROM tasks WHERE task >= $1 AND task < $2";

@@ -70,11 +70,13 @@ impl Settlement {
     ) -> (Outcome, Option<weirline_documents::serve::Record>) {
         let Passage { sequence, record, end, later_id, lineage, .. } = passage;
         let (id, version) = (record.id.clone(), taker.version);
-        let mut outcome = Outcome { sequence, id, later_id: later_id.clone(), ending: None };
+        let mut outcome =
+            Outcome { sequence, id, later_id: later_id.clone(), ending: None, needs_no_key: false };
         let stop = match end {
             End::Unstarted => None,
             End::Waits(stop) => Some((*stop, version)),
             End::Dead { stage, cause } => {
+                outcome.needs_no_key = later_id.is_none();
                 self.letters.push(Letter::new(
                     (sequence, record, later_id),
                     (stage, cause),

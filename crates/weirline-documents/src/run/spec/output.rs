@@ -116,6 +116,14 @@ impl OutputSpec {
         Some(self.delimiter.map_or(usual, |it| it.0))
     }
 
+    pub(crate) fn format_name(&self) -> &'static str {
+        match self.format {
+            OutputFormat::Jsonl => "jsonl",
+            OutputFormat::Csv => "csv",
+            OutputFormat::Tsv => "tsv",
+        }
+    }
+
     pub(crate) fn name(&self) -> String {
         self.file().map_or_else(|| "standard output".into(), |path| path.display().to_string())
     }
