@@ -1,11 +1,14 @@
 #!/usr/bin/env python3
 """Times `weirline serve` on the articles job, from first POST to last delivery, beside plain SQLite.
 
-    serve.py WEIRLINE_BINARY INPUT.jsonl [WORKER_BINARY]
+    serve.py WEIRLINE_BINARY INPUT.jsonl [WORKER_BINARY | --page]
 
 The baseline only inserts the same lines, 500 a commit, with a sync at each commit. With a worker,
 the `worker` example of weirline-client, the job is also timed with a remote stage at its end. Three
 rounds, medians.
+
+With --page, the baseline is the job with /metrics read once a second, beside the same with what an
+open view of the pipeline on the admin page asks each second. Nine rounds.
 """
 
 import json
@@ -15,6 +18,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -72,13 +76,43 @@ def remote(folder: Path) -> float:
         return took
 
 
+def watched(folder: Path, paths: list[str]) -> float:
+    done = threading.Event()
+
+    def watch() -> None:
+        # The first turn is early, so that even a short job is under load for one.
+        due = time.monotonic() + 0.1
+        while not done.wait(due - time.monotonic()):
+            due += 1
+            for path in paths:
+                server.call(path)
+
+    with Server(binary, folder, ARTICLES) as server, ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            return carry(server)
+        finally:
+            done.set()
+            watching.result()
+
+
+def metrics(folder: Path) -> float:
+    return watched(folder, ["/metrics"])
+
+
+def page(folder: Path) -> float:
+    own = [f"/pipeline-admin/api/{route}/articles" for route in ["pipeline", "kpi"]]
+    return watched(folder, ["/metrics", "stats", *own, "dead/groups", "recent"])
+
+
 def rate(job: Callable[[Path], float]) -> float:
     with tempfile.TemporaryDirectory() as name:
         return len(lines) / job(Path(name))
 
 
-jobs = [plain, local, remote][: 2 + len(workers)]
-rounds = [[rate(job) for job in jobs] for _ in range(3)]
+has_page = workers == ["--page"]
+jobs = [metrics, page] if has_page else [plain, local, remote][: 2 + len(workers)]
+rounds = [[rate(job) for job in jobs] for _ in range(9 if has_page else 3)]
 rates = [statistics.median(rates) for rates in zip(*rounds, strict=True)]
 for job, own in zip(jobs, rates, strict=True):
     print(f"{job.__name__}: {own:,.0f} documents a second, {own / rates[0]:.2f}x")

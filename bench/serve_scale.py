@@ -1,7 +1,9 @@
 #!/usr/bin/env python3
-"""Measures `weirline serve` when it is idle, far behind, and under steady load. Needs Linux.
+"""Measures `weirline serve` when it is idle, far behind, under steady load, and full of dead letters.
 
-serve_scale.py WEIRLINE_BINARY INPUT.jsonl [idle|backlog|steady ...]
+serve_scale.py WEIRLINE_BINARY INPUT.jsonl [idle|backlog|steady|letters ...]
+
+It needs Linux.
 """
 
 import http.client
@@ -12,6 +14,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from served import ARTICLES, REMOTE, Server, wait_for
@@ -111,7 +114,49 @@ def steady(folder: Path) -> None:
         print(f"the store after each 250,000 documents, in MiB: {sizes[4::5]}")
 
 
-for job in [idle, backlog, steady]:
+def letters(folder: Path) -> None:
+    with failing(folder / "few", 1000) as few, failing(folder / "many", 1_000_000) as many:
+        ratios = []
+        for (name, small), large in zip(views(few).items(), views(many).values(), strict=True):
+            # In turns, so that a busy moment of the machine falls on both.
+            rounds = [(median_ms(small, 10), median_ms(large, 10)) for _ in range(5)]
+            short, long = (statistics.median(times) for times in zip(*rounds, strict=True))
+            ratios.append(long / short)
+            print(f"{name}: {short:.2f} ms with 1,000, {long:.2f} ms with 1,000,000 dead letters")
+        print(f"the worst ratio is {max(ratios):.2f}, and may be 3")
+
+
+def failing(folder: Path, count: int) -> Server:
+    """Each request also has ten documents that are delivered, so that its batch is kept."""
+    folder.mkdir()
+    server = Server(binary, folder, ARTICLES)
+    try:
+        for start in range(0, count, 1000):
+            sent = [b'{"id":"ok-%d"}\n' % n for n in range(start, start + 10)]
+            sent += [b'{"id":"%d","published":"soon"}\n' % n for n in range(start, start + 1000)]
+            server.call("documents", b"".join(sent))
+        wait_for("the dead letters", lambda: server.stats()["dead"] == count)
+    except BaseException:
+        server.kill()
+        raise
+    return server
+
+
+def views(server: Server) -> dict[str, Callable[[], object]]:
+    """The requests that the admin page makes."""
+    (letter,) = server.call("dead/search", b'{"id":"500"}')["letters"]
+    page, sequence = "/pipeline-admin/api", letter["sequence"]
+    paths = ["stats", f"{page}/pipeline/articles", f"{page}/kpi", "recent", "versions"]
+    paths += ["dead/groups", f"dead/{sequence}", "history?id=500", "history?id=ok-5"]
+    paths += [f"source?id=500&sequence={sequence}&field=published", "source?id=ok-5&field=source"]
+    searches = [{}, *({key: letter[key]} for key in ["group", "stage", "id"]), {"text": "absent"}]
+    calls: dict[str, Callable[[], object]] = {path: partial(server.call, path) for path in paths}
+    for body in map(json.dumps, searches):
+        calls[f"dead/search {body}"] = partial(server.call, "dead/search", body.encode())
+    return calls
+
+
+for job in [idle, backlog, steady, letters]:
     if job.__name__ in chosen or not chosen:
         with tempfile.TemporaryDirectory() as scratch:
             job(Path(scratch))

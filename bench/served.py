@@ -8,7 +8,7 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 ARTICLES = (Path(__file__).resolve().parent / "articles.yaml").read_text()
 REMOTE = "  - { id: words, remote: { from: title, to: words } }\n"
@@ -42,7 +42,7 @@ class Server:
         self.process = subprocess.Popen(self.command, stderr=subprocess.DEVNULL)
         wait_for("the server", lambda: self.stats() is not None, 0.001)
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -63,7 +63,7 @@ class Server:
             connection.close()
         if reply.status != 200:
             sys.exit(f"{path}: {reply.status} {text!r}")
-        return json.loads(text)
+        return text if path == "/metrics" else json.loads(text)
 
     def stats(self) -> Any:
         return self.call("stats")
