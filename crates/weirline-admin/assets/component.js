@@ -82,6 +82,7 @@ export function details(route, node, stats) {
       ["Only when", codes(node.conditions)],
       ["Runs", [node.is_async && "async", ...flags].filter(Boolean).join(", ")],
     ),
+    timing && h("small", "Percentiles are estimates from a histogram."),
     node.wrappers.length > 0 && [h("h3", "Wrappers, innermost first"), node.wrappers.map(wrapper)],
   ];
 }

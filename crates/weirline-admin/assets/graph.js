@@ -109,19 +109,12 @@ function edgesOf(nodes, isServed) {
       .map((from) => ({ from, to: node.key, bundle: from }));
   });
   if (!isServed) return edges;
-  // An output gets the whole document, so also all that no stage reads.
-  const read = new Set(edges.map((it) => it.from));
-  const ends = nodes.filter((it) => it.family === "step" && !read.has(it.key)).map((it) => it.key);
+  // An output gets the whole document. A line from every stage would hide those that say something.
+  const last = nodes.findLast((it) => it.family === "step")?.key ?? INPUT;
   const sinks = nodes.filter((it) => it.family === "sink");
-  const whole = sinks.flatMap((sink) =>
-    (ends.length ? ends : [INPUT]).map((from) => ({
-      from,
-      to: sink.key,
-      bundle: "whole",
-      isFaint: true,
-    })),
-  );
-  return [...edges, ...whole];
+  const toOutputs = sinks.map((sink) => ({ from: last, to: sink.key, bundle: last }));
+  const faint = (edge) => ({ ...edge, isFaint: edge.from === INPUT });
+  return [...edges.filter((it) => !sinks.some((sink) => sink.key === it.to)).map(faint), ...toOutputs];
 }
 
 function findings(route, nodes, { counts }, stats) {
@@ -223,7 +216,7 @@ function box(node, isServed) {
       : family !== "step" && family;
   const figures =
     isServed && family === "sink"
-      ? "output"
+      ? "gets the whole document"
       : [
           `${short(counts.total)} ${isServed ? "ran" : "calls"}`,
           counts.timing && `p50 ${duration(counts.timing.p50)}`,
@@ -245,7 +238,12 @@ function box(node, isServed) {
     h("span.muted", figures),
     marks.length
       ? h("span.marks", marks)
-      : h("span.makes", node.makes.length ? `→ ${node.makes.join(", ")}` : ""),
+      : h("span.makes", flow(node, isServed)),
     h("span.share", { style: { width: `${100 * node.share}%` } }),
   ];
+}
+
+function flow({ reads, makes }, isServed) {
+  const made = makes.length ? `→ ${makes.join(", ")}` : "";
+  return isServed ? `${reads.join(", ")} ${made}` : made;
 }

@@ -31,7 +31,7 @@ mod server;
 pub use admin::Admin;
 pub use catalog::Catalog;
 pub use responder::{Access, Responder};
-pub use response::Response;
+pub use response::{Response, STATUS_HEADER, hides_status};
 pub use server::{AdminServer, url};
 
 /// Where the page lies, under whatever prefix it is mounted at.

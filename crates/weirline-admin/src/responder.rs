@@ -9,7 +9,7 @@ use weirline::record::RunRecord;
 use weirline::{Error, Result};
 
 use crate::kpi::Sampler;
-use crate::{Catalog, PATH, Response, assets, guard};
+use crate::{Catalog, PATH, Response, STATUS_HEADER, assets, guard, hides_status};
 
 /// Who may read the page's API.
 #[derive(Clone)]
@@ -65,14 +65,20 @@ impl Responder {
             [""] => assets::page("pipeline-admin/", known),
             ["", ""] => assets::page("", known),
             ["", "assets", name] => assets::asset(name, known),
-            ["", "api", ref route @ ..] => self.refusal(route, header).or_else(|| {
+            ["", "api", ref route @ ..] => self.refusal(route, &header).or_else(|| {
                 self.api(route).unwrap_or_else(|why| Some(Response::error(503, &why.to_string())))
             }),
             _ => None,
         };
-        found.unwrap_or_else(|| {
+        let response = found.unwrap_or_else(|| {
             Response::error(404, &format!("the admin page has no such path; it starts at {PATH}"))
-        })
+        });
+        match response.status {
+            status if hides_status(status, header("prefer")) => {
+                Response { status: 200, ..response }.with(STATUS_HEADER, status.to_string())
+            }
+            _ => response,
+        }
     }
 
     fn refusal<'a>(

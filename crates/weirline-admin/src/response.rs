@@ -6,6 +6,15 @@ use serde_json::json;
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     connect-src 'self'; img-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
 
+/// The header that holds a status which [`hides_status`].
+pub const STATUS_HEADER: &str = "weirline-status";
+
+/// Whether a refusal goes out as 200, given the request's `Prefer`. The page asks for that, since a
+/// browser logs an error for each, also for a mistyped id or a file that is still being edited.
+pub fn hides_status(status: u16, prefer: Option<&[u8]>) -> bool {
+    (400..500).contains(&status) && prefer == Some(b"status=200")
+}
+
 /// An HTTP response, in the types of no framework.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

@@ -6,8 +6,9 @@ use axum::extract::Request;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::middleware::Next;
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use weirline_admin::guard::bears;
+use weirline_admin::{STATUS_HEADER, hides_status};
 
 use crate::Tokens;
 use crate::http::refuse_strangers;
@@ -44,13 +45,21 @@ pub(super) async fn admit(
     role: Role,
     request: Request,
     next: Next,
-) -> Result<Response> {
+) -> Response {
     let tokens = &service.core.settings.tokens;
-    refuse_strangers(request.headers(), !tokens.are_needed())?;
-    if role != Role::Public && tokens.are_needed() {
-        check_token(tokens, role, request.headers())?;
+    let (headers, is_open) = (request.headers(), role == Role::Public || !tokens.are_needed());
+    let prefer = headers.get("prefer").cloned();
+    let admitted = refuse_strangers(headers, !tokens.are_needed());
+    let mut response = match admitted
+        .and_then(|()| if is_open { Ok(()) } else { check_token(tokens, role, headers) })
+    {
+        Ok(()) => next.run(request).await,
+        Err(refusal) => refusal.into_response(),
+    };
+    if hides_status(response.status().as_u16(), prefer.as_ref().map(HeaderValue::as_bytes)) {
+        let status = std::mem::take(response.status_mut());
+        response.headers_mut().insert(STATUS_HEADER, status.as_u16().into());
     }
-    let mut response = next.run(request).await;
     // A reply may be a user's file, which a browser must not run.
     for (name, value) in [
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
@@ -59,7 +68,7 @@ pub(super) async fn admit(
     ] {
         response.headers_mut().insert(name, HeaderValue::from_static(value));
     }
-    Ok(response)
+    response
 }
 
 fn check_token(tokens: &Tokens, needed: Role, headers: &HeaderMap) -> Result<()> {
