@@ -105,7 +105,8 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
+def page(browser, start):
+    """It asks for `start` so that it is closed before the programs are killed."""
     context = browser.new_context(viewport={"width": 1280, "height": 900})
     page = context.new_page()
     page.errors, page.origins = [], set()

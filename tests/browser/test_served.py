@@ -76,7 +76,12 @@ def test_a_field_is_followed_to_its_source_by_keyboard_and_the_link_shows_the_sa
     def tab_to(name):
         for _ in range(40):
             page.keyboard.press("Tab")
-            if page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.textContent") == name:
+            if (
+                page.evaluate(
+                    "document.activeElement.ariaLabel ?? document.activeElement.textContent"
+                )
+                == name
+            ):
                 return
         raise AssertionError(f"the keyboard does not reach {name}")
 
@@ -178,7 +183,9 @@ def test_markup_stays_text_and_secrets_appear_nowhere(page, serve):
         "  - set: { fields: { key: '${KEY}' } }\n"
         f"  - {{ id: {name}, date: {{ from: t, format: '%Y' }}, when: {{ not_equals: {{ t: '${{KEY}}' }} }} }}\n"
     )
-    hook = "  - { http: { url: 'http://me:plum-7-kettle@127.0.0.1:1/' }, when: { exists: never } }\n"
+    hook = (
+        "  - { http: { url: 'http://me:plum-7-kettle@127.0.0.1:1/' }, when: { exists: never } }\n"
+    )
     server = serve(stages.replace("%Y", "%Y-%m-%d"), hook, KEY="fig-9-teapot")
     server.send({"id": markup, "t": markup, markup: markup})
     replies = []
@@ -250,7 +257,9 @@ def test_sixty_stages_fit_a_narrow_window_without_overlap(page, serve):
         page.goto(f"{server.page}#/news/{view}")
         expect(page.locator(sign).first).to_be_visible()
         assert page.evaluate("document.documentElement.scrollWidth") == 390
-    boxes = page.eval_on_selector_all(".node", "all => all.map(it => it.getBoundingClientRect().toJSON())")
+    boxes = page.eval_on_selector_all(
+        ".node", "all => all.map(it => it.getBoundingClientRect().toJSON())"
+    )
     assert len(boxes) == 62
     for at, a in enumerate(boxes):
         for b in boxes[:at]:

@@ -50,7 +50,7 @@ function chart(title, samples, measure, words, tone) {
     h(
       "small",
       points.length
-        ? `peak ${words(peak)} in ${duration(Math.round(span / 1000))}`
+        ? [`peak ${words(peak)}`, h("span", ` in ${duration(Math.round(span / 1000))}`)]
         : "nothing measured yet",
     ),
   );

@@ -21,7 +21,8 @@ export function details(route, node, stats) {
   }
   const { total, failure, errors, timing } = node.counts;
   const codes = (all) => all.map((it) => [h("code", it), " "]);
-  const steps = (ids) => ids.map((step) => [h("a", { href: link({ ...route, step }) }, step), " "]);
+  const steps = (ids) =>
+    ids.map((step) => h("div", h("a", { href: link({ ...route, step }) }, step)));
   const flags = ["optional", "pinned", "offloaded", "background"].filter((it) => node[it]);
   const isOutput = stats && node.family === "sink";
   const next = [
@@ -71,8 +72,8 @@ export function details(route, node, stats) {
       [
         "From",
         [
-          node.reads_input && "the input ",
-          node.reads_payload && "the payload ",
+          node.reads_input && h("div", "the input"),
+          node.reads_payload && h("div", "the payload"),
           ...steps(node.reads_from),
         ],
       ],

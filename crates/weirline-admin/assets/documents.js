@@ -135,8 +135,8 @@ function heading(page, route, history, version) {
       " ",
       badge(it.state),
     );
-  return card(
-    null,
+  return h(
+    "section.card.head",
     h(
       "div.title",
       h("h2", history.id),

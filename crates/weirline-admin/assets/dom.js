@@ -8,6 +8,7 @@ export function h(name, ...children) {
   const element = SVG.has(tag)
     ? document.createElementNS("http://www.w3.org/2000/svg", tag)
     : document.createElement(tag);
+  element.kind = name;
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   for (const [key, value] of Object.entries(attributes)) {
     if (key === "class") classes.push(...[value].flat().filter(Boolean));
@@ -30,7 +31,7 @@ function nodes(children) {
 /** Changes only what differs, so that focus, typing, selection and scrolling outlast an update. */
 export function update(parent, children) {
   const wanted = nodes(children);
-  const key = (node) => `${node.nodeName} ${node.dataset?.key ?? node.classList?.[0] ?? ""}`;
+  const key = (node) => `${node.kind ?? node.nodeName} ${node.dataset?.key}`;
   const spare = Map.groupBy(parent.childNodes, key);
   const kept = wanted.map((node) => spare.get(key(node))?.shift());
   for (const unused of spare.values()) unused.forEach((node) => node.remove());

@@ -25,15 +25,15 @@ export function graph(page) {
     render(route) {
       const nodes = nodesOf(description, page.stats, groups);
       const chosen = nodes.find((node) => node.id === route.step) ?? null;
-      if (chosen && revealed !== chosen.id) {
+      // The room that the graph has is known only once it is on the page.
+      const room = document.querySelector(".canvas")?.clientWidth;
+      if (!room) requestAnimationFrame(page.render);
+      if (room && chosen && revealed !== chosen.id) {
         requestAnimationFrame(() =>
           document.querySelector(".node.chosen")?.scrollIntoView({ block: "nearest" }),
         );
       }
-      revealed = chosen?.id;
-      // The room that the graph has is known only once it is on the page.
-      const room = document.querySelector(".canvas")?.clientWidth;
-      if (!room) requestAnimationFrame(page.render);
+      if (room) revealed = chosen?.id;
       return [
         problem(page.stats),
         h("section.card", summary(kpi, page.stats)),
@@ -57,7 +57,7 @@ export function graph(page) {
 
 /** The components in running order, each with what is wrong with it. */
 function nodesOf({ initializer, steps, sinks }, stats, groups) {
-  const nodes = [initializer, ...steps, ...sinks].filter(Boolean).map((component) => {
+  const nodes = [initializer, ...steps, ...sinks].filter(Boolean).map((component, at) => {
     const stage = stats && component.family === "sink" ? "outputs" : component.id;
     // With several outputs, the cause names the one that refused.
     const isOwn = (it) =>
@@ -75,6 +75,7 @@ function nodesOf({ initializer, steps, sinks }, stats, groups) {
       ...component,
       key: `:${component.id}`,
       stage,
+      number: at + 1,
       letters,
       breaker,
       backlog,
@@ -114,7 +115,10 @@ function edgesOf(nodes, isServed) {
   const sinks = nodes.filter((it) => it.family === "sink");
   const toOutputs = sinks.map((sink) => ({ from: last, to: sink.key, bundle: last }));
   const faint = (edge) => ({ ...edge, isFaint: edge.from === INPUT });
-  return [...edges.filter((it) => !sinks.some((sink) => sink.key === it.to)).map(faint), ...toOutputs];
+  return [
+    ...edges.filter((it) => !sinks.some((sink) => sink.key === it.to)).map(faint),
+    ...toOutputs,
+  ];
 }
 
 function findings(route, nodes, { counts }, stats) {
@@ -234,11 +238,13 @@ function box(node, isServed) {
     .flat()
     .filter(Boolean);
   return [
-    h("span.name", h("b", node.id), kind && h("small", kind)),
+    h(
+      "span.name",
+      h("b", family === "step" && isServed && h("small", `${node.number} `), node.id),
+      kind && h("small", kind),
+    ),
     h("span.muted", figures),
-    marks.length
-      ? h("span.marks", marks)
-      : h("span.makes", flow(node, isServed)),
+    marks.length ? h("span.marks", marks) : h("span.makes", flow(node, isServed)),
     h("span.share", { style: { width: `${100 * node.share}%` } }),
   ];
 }

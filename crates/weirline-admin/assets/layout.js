@@ -4,7 +4,7 @@
 // their lanes, which keeps an input that sixty stages read to one line.
 
 export const BOX = { width: 212, height: 78 };
-const GAP = { row: 38, box: 18, lane: 9 };
+const GAP = { row: 38, box: 16, lane: 7 };
 
 /** `nodes` are in order, with `key` and perhaps `startsRow`. An edge is `from`, `to` and `bundle`. */
 export function layout(nodes, edges, width) {
@@ -38,7 +38,9 @@ export function layout(nodes, edges, width) {
     return { edge, stops };
   });
 
-  const needed = Math.max(width, ...rows.map((row) => offsets(row).at(-1) + BOX.width));
+  const packed = (row) =>
+    row.reduce((sum, it) => sum + (it.isBox ? BOX.width + GAP.box : GAP.lane), GAP.box);
+  const needed = Math.max(width, ...rows.map(packed));
   rows.forEach((row) => place(row, needed));
   const top = (item) => item.row * (BOX.height + GAP.row);
   const curve = (from, to) => {

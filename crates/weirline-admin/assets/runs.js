@@ -70,8 +70,8 @@ function listed(route, all) {
 function one(route, run) {
   const { error } = run;
   return [
-    card(
-      null,
+    h(
+      "section.card.head",
       h("div.title", h("h2", "Run ", h("code", run.uid)), badge(state(run))),
       error &&
         h("p.notice.bad", error.component && h("strong", `${error.component}: `), error.message),
@@ -157,8 +157,8 @@ function results(route, run) {
     );
   const row = (it) => [
     { class: it === chosen && "chosen" },
-    h("a.row", { href: link({ ...route, result: it.id }) }, `${it.name} #${it.id}`),
-    it.step,
+    h("a.row.whole", { href: link({ ...route, result: it.id }) }, `${it.name} #${it.id}`),
+    h("span.whole", it.step),
     it.value == null ? h("span.muted", "not shown") : h("code", cut(it.value, 160)),
   ];
   return h(

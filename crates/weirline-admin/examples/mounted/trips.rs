@@ -20,10 +20,10 @@ pub struct Request {
 }
 
 pub fn request(number: usize) -> Request {
-    let traveller = ["ada", "grace", "edsger"][number % 3];
+    let traveller = ["account-11", "account-27", "account-42"][number % 3];
     // Only now and then does someone ask for the city that no train goes to.
     let city = match CITIES[number % CITIES.len()] {
-        "Atlantis" if traveller != "edsger" => "Bilbao",
+        "Atlantis" if traveller != "account-42" => "Bilbao",
         city => city,
     };
     Request { traveller, city: city.into() }

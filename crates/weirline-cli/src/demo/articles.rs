@@ -30,7 +30,7 @@ const SENTENCES: [&str; 8] = [
     "Volunteers cleared the embankment before the autumn floods.",
     "A decision on further funding is expected shortly.",
 ];
-const AUTHORS: [&str; 4] = ["Maja Lind", "Tomás Ferreira", "Ada Okoye", "Ren Takeda"];
+const DESKS: [&str; 4] = ["city desk", "night desk", "features", "wire"];
 
 /// About 3% come from a wire service, whose dates the pipeline cannot read, and 5% are drafts.
 pub(super) fn article(number: u64) -> Value {
@@ -43,7 +43,7 @@ pub(super) fn article(number: u64) -> Value {
     json!({
         "id": format!("article-{number}"),
         "title": format!("  {} {} ", any(&SUBJECTS), any(&EVENTS)),
-        "author": { "name": any(&AUTHORS) },
+        "origin": { "desk": any(&DESKS) },
         "url": format!("https://{host}/{}/{number}", any(&SECTIONS)),
         "published": Timestamp::now().strftime(format).to_string(),
         "status": if !is_wire && fastrand::u8(..20) == 0 { "draft" } else { "final" },

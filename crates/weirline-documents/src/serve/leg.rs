@@ -41,7 +41,13 @@ impl Served {
             }
             underway.push(own);
         }
-        self.file.pipeline().process_families(documents.into_iter(), |at, fate, split_at| {
+        // Waiting for the others of its load is no time of a document's first stage.
+        let documents = documents.into_iter().inspect(|(_, document)| {
+            let fresh =
+                document.as_ref().ok().filter(|it| it.past().is_none_or(|it| it.station.is_none()));
+            fresh.and_then(Document::journal).into_iter().for_each(Journal::restart_clock);
+        });
+        self.file.pipeline().process_families(documents, |at, fate, split_at| {
             underway[at].fates.push((fate, split_at));
         });
         let ended = passages.iter_mut().zip(underway).enumerate();
