@@ -17,7 +17,7 @@ def test_the_graph_is_live_and_a_run_shows_its_attempts_and_lineage(page, start)
     expect(page.locator(".node.slowest")).to_have_count(1)
     runs = page.locator(".figures dd").first
     expect(runs).not_to_have_text(runs.inner_text())
-    page.locator(".node", has_text="circuit breaker").or_(
+    page.locator(".node", has_text="breaker").or_(
         page.locator(".node", has_text="retry")
     ).first.click()
     expect(page.get_by_label("Component")).to_contain_text(

@@ -111,20 +111,27 @@ def test_a_childs_field_leads_back_to_its_parent(page, serve):
 
 def test_dead_letters_are_grouped_searched_and_removed(page, serve):
     server = serve(STAGES + "  - convert: { from: n, type: integer }\n")
-    server.send(*({**BAD, "id": f"d{n}"} for n in range(60)), {"id": "x", "n": "many"})
+    server.send(
+        *({**BAD, "id": f"d{n}"} for n in range(60)), {"id": "x", "n": "many", "big": 2**53 + 1}
+    )
     page.goto(f"{server.page}#/news/dead")
     expect(page.locator(".groups .group .badge")).to_have_text(["60", "1"])
     rows = page.locator("tbody tr")
     expect(rows).to_have_count(50)
     link(page, "Later ones").click()
     expect(rows).to_have_count(11)
-    for text, count in [("d5", 1), ("NOT A NUMBER", 1), ("nothing", 0), ('{"exists": "n"}', 1)]:
+    for text, count in [
+        ("d5", 1),
+        ("NOT A NUMBER", 1),
+        ("nothing", 0),
+        ('{"equals": {"big": 9007199254740993}}', 1),
+    ]:
         page.get_by_role("searchbox").fill(text)
         page.keyboard.press("Enter")
         expect(page.get_by_role("searchbox")).to_have_attribute("data-key", text)
         expect(rows).to_have_count(count)
     for choice, left in [("Cancel", 61), ("Remove", 60)]:
-        button(page, "Remove all that match").click()
+        button(page, "Remove all 1").click()
         page.get_by_role("dialog").get_by_role("button", name=choice).click()
         wait_for("the count", lambda left=left: server.call("stats")["dead"] == left)
 

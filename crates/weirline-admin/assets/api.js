@@ -23,6 +23,8 @@ function exactly(_, value, context) {
   return isChanged ? JSON.rawJSON(context.source) : value;
 }
 
+export const parseExactly = (text) => JSON.parse(text, exactly);
+
 async function request(url, { body, query = {}, exact } = {}) {
   for (const [name, value] of Object.entries(query)) {
     if (value != null) url.searchParams.set(name, value);

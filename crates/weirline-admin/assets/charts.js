@@ -50,7 +50,7 @@ function chart(title, samples, measure, words, tone) {
     h(
       "small",
       points.length
-        ? [`peak ${words(peak)}`, h("span", ` in ${duration(Math.round(span / 1000))}`)]
+        ? [h("span", `last ${duration(Math.round(span / 1000))} · `), `peak ${words(peak)}`]
         : "nothing measured yet",
     ),
   );

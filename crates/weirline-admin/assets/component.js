@@ -16,7 +16,11 @@ export function details(route, node, stats) {
         "p.muted",
         `A line leads from what makes a value down to what reads it. The bar under a ${thing} is its share of the time.`,
       ),
-      stats && h("p.muted", "Counts are those of this server since it started on this version."),
+      stats &&
+        h(
+          "p.muted",
+          "Stages run in the order of their numbers, and a dotted line is a read of the input. Counts are those of this server since it started on this version.",
+        ),
     ];
   }
   const { total, failure, errors, timing } = node.counts;

@@ -1,6 +1,6 @@
 // Dead letters, by stage and cause.
 
-import { served } from "./api.js";
+import { parseExactly, Problem, served } from "./api.js";
 import { h } from "./dom.js";
 import { count, counted, cut } from "./format.js";
 import { badge, button, card, confirmed, empty, searchForm, table, toast, when } from "./parts.js";
@@ -46,12 +46,13 @@ export async function remove(pipeline, selection, what) {
 /** Text that starts with "{" is a query. */
 function selectionOf({ group, stage, text }) {
   const selection = { group: group && Number(group), stage };
+  if (!text?.trimStart().startsWith("{")) return { ...selection, text };
   try {
-    if (text?.trimStart().startsWith("{")) return { ...selection, query: JSON.parse(text) };
+    return { ...selection, query: parseExactly(text) };
   } catch {
-    // Then it is text like any other.
+    const error = 'A query is written as JSON, with all its quotes: {"equals": {"lang": "en"}}';
+    throw new Problem(400, { error });
   }
-  return { ...selection, text };
 }
 
 export function dead(page) {
@@ -133,7 +134,9 @@ function letters(page, route, { letters, next, selection }, groups, refusal) {
     (it) => (!group || String(it.group) === group) && (!stage || it.stage === stage),
   );
   const number = own.reduce((sum, it) => sum + it.letters, 0);
-  const which = text ? "all that match" : `all ${count(number)}`;
+  // How many match a search is known only if they are all here.
+  const known = !text ? number : !next && !route.after ? letters.length : null;
+  const which = known ? `all ${count(known)}` : "all that match";
   const row = (it) => [
     { "data-key": it.sequence },
     [
@@ -171,7 +174,9 @@ function letters(page, route, { letters, next, selection }, groups, refusal) {
               remove(
                 pipeline,
                 selection,
-                text ? "all dead letters that match" : counted(number, "dead letter"),
+                known
+                  ? counted(known, "dead letter")
+                  : `all dead letters that match, also beyond these ${letters.length}`,
               ),
             ),
           ),

@@ -131,6 +131,7 @@ function heading(page, route, history, version) {
         href: link({ ...route, sequence: it.sequence, child: null }),
         "aria-current": it.sequence === sequence,
       },
+      `${history.versions.length - history.versions.indexOf(it)}. ${it.action}, `,
       when(it.accepted_at),
       " ",
       badge(it.state),
@@ -177,7 +178,7 @@ function heading(page, route, history, version) {
           ),
       ],
       [
-        "Sent",
+        "Versions",
         history.versions.length > 1 &&
           h("nav.choices", { "aria-label": "Versions of this id" }, history.versions.map(other)),
       ],

@@ -22,6 +22,8 @@ export function file(page) {
   const draftOf = (route) => (isOld(route) ? null : drafts.get(route.pipeline));
   const isOld = (route) => route.version && Number(route.version) !== versions[0].version;
 
+  const isOvertaken = (draft) => draft.based_on !== versions[0].version;
+
   function edit(pipeline, typed) {
     // A text area has only line feeds.
     if (typed === shown.text.replaceAll("\r\n", "\n")) drafts.delete(pipeline);
@@ -61,6 +63,7 @@ export function file(page) {
     const { text, based_on } = drafts.get(pipeline);
     const { version } = await served(pipeline, "versions", { body: { text, based_on } });
     drop(pipeline);
+    document.getElementById("view").focus({ preventScroll: true });
     return `Version ${version} has taken over.`;
   }
 
@@ -87,7 +90,8 @@ export function file(page) {
         page.act(() => rollBack(route)),
         { class: "primary" },
       );
-    const isValid = draft?.isChecked && !draft.marks.some((it) => it.tone === "bad");
+    const isValid =
+      draft?.isChecked && !isOvertaken(draft) && !draft.marks.some((it) => it.tone === "bad");
     return [
       draft &&
         button(
@@ -125,7 +129,7 @@ export function file(page) {
         it.message,
       );
     return [
-      draft.based_on !== versions[0].version &&
+      isOvertaken(draft) &&
         h(
           "p.notice.warn",
           `Version ${versions[0].version} has been applied since you began. Copy your changes, undo them, and make them again on it.`,
@@ -135,7 +139,7 @@ export function file(page) {
         : h(
             "p.notice",
             { class: draft.isChecked && "good" },
-            draft.isChecked ? "The file is valid. Try it below, or apply it." : "Checking…",
+            draft.isChecked ? "The file is valid." : "Checking…",
           ),
     ];
   }
@@ -169,7 +173,7 @@ export function file(page) {
             null,
             h(
               "div.title",
-              h("h2", `Version ${shown.version}`),
+              h("h2", `Version ${draft?.based_on ?? shown.version}`),
               draft && badge("waiting", "edited"),
               h("span.spacer"),
               h("div.actions", actions(route, draft)),

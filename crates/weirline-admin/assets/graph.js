@@ -233,7 +233,13 @@ function box(node, isServed) {
     backlog?.waiting > 0 && h("span.badge.info", `${short(backlog.waiting)} waiting`),
     node.wrappers
       .filter((it) => it !== node.breaker)
-      .map((it) => h("span.badge", it.name.replaceAll("_", " "))),
+      .map((it) =>
+        h(
+          "span.badge.setting",
+          { title: it.settings },
+          `with ${it.name.replace("circuit_", "").replaceAll("_", " ")}`,
+        ),
+      ),
   ]
     .flat()
     .filter(Boolean);

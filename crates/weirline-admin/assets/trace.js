@@ -81,9 +81,19 @@ function children(trace, own, choose) {
   const below = (journey) => (journey.children ?? []).flatMap((child) => [child, ...below(child)]);
   const all = below(trace);
   const option = (journey, text, id) =>
-    button([text, " ", badge(journey.fate)], () => choose(id), {
-      "aria-pressed": String(journey === own),
-    });
+    button(
+      [
+        text,
+        " ",
+        journey.fate === "kept" && trace.fate === "rejected"
+          ? badge("held", "held back")
+          : badge(journey.fate),
+      ],
+      () => choose(id),
+      {
+        "aria-pressed": String(journey === own),
+      },
+    );
   const shown = all.filter((it, at) => at < MOST_CHILDREN || it === own || it.fate === "rejected");
   return card(
     `It was split into ${all.length} ${all.length === 1 ? "child" : "children"}`,
@@ -159,7 +169,9 @@ function source({ field, links, suggestion }, close) {
   ];
 }
 
-function stages(steps, pick) {
+function stages(all, pick) {
+  // The time of a skipped stage is only the wait for its turn.
+  const steps = all.map((it) => (it.outcome === "skipped" ? { ...it, ns: 0 } : it));
   if (!steps.length) return h("p.muted", "No stage has run on it.");
   const whole = steps.reduce((sum, it) => sum + it.ns, 0) || 1;
   let start = 0;

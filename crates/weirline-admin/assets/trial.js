@@ -8,9 +8,12 @@ import { traceView } from "./trace.js";
 export function trial(page) {
   let sample, result;
 
-  /** The document that the address names, or else the one that finished last. */
+  /** The document that the address names, or else a dead letter, or the one that finished last. */
   async function firstSample({ pipeline, id, sequence }) {
-    const named = id ? { id, sequence } : (await served(pipeline, "recent")).documents[0];
+    const letter = async () =>
+      (await served(pipeline, "dead/search", { body: { most: 1 } })).letters[0];
+    const latest = async () => (await served(pipeline, "recent")).documents[0];
+    const named = id ? { id, sequence } : ((await letter()) ?? (await latest()));
     const query = { id: named?.id, sequence: named?.sequence };
     const history =
       named && (await unlessMissing(served(pipeline, "history", { query, exact: true })));

@@ -72,6 +72,8 @@ function crew({ name, stages, workers }) {
   const advice = [
     "Start one for the stage, as with ",
     h("code", `python3 worker.py ${name} ${stages[0].stage}`),
+    ". In a pool, the last worker must mark documents processed, which this one does with ",
+    h("code", "--last"),
     ".",
   ];
   return card(
