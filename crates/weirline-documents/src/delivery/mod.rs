@@ -90,6 +90,18 @@ pub(crate) struct Item {
     pub action: Action,
     /// One line of JSON without its line break. That of a delete may be empty.
     pub body: Vec<u8>,
+    pub fence: Option<Fence>,
+}
+
+/// What lets an index refuse a write that a stalled process makes too late. A run over files has none.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Fence {
+    /// The source document's sequence number.
+    pub version: i64,
+    /// A stored version above this is not from the same queue, so it says nothing of the order.
+    pub highest: i64,
+    /// Other processes may have written this id a moment ago.
+    pub is_shared: bool,
 }
 
 /// All that one source document asks of one output: itself, or its children.
@@ -103,6 +115,7 @@ pub(crate) struct Change {
     pub sweeps: bool,
     /// What the sender holds in memory until the receipt, which counts toward push-back.
     pub held_bytes: usize,
+    pub fence: Option<Fence>,
 }
 
 /// A source document whose stale children are sought.
@@ -112,6 +125,8 @@ pub(crate) struct Family<'a> {
     pub items: &'a [Item],
     /// One of the items was refused, so nothing of it will be deleted.
     pub is_refused: bool,
+    /// See [`Fence::is_shared`].
+    pub is_shared: bool,
 }
 
 /// What a service said to one item.

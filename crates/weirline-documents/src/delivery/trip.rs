@@ -230,6 +230,7 @@ impl Shared {
             id: &changes[at].id,
             items: &changes[at].items,
             is_refused: trip.refusals[at].is_some(),
+            is_shared: changes[at].fence.is_some_and(|fence| fence.is_shared),
         }));
         let stored = self.output.stored(&families).await?;
         let (mut slots, mut stale) = (Vec::new(), Vec::new());
@@ -240,7 +241,12 @@ impl Shared {
             let current: HashSet<&str> = family.items.iter().map(|item| &*item.id).collect();
             for id in ids.into_iter().filter(|id| !current.contains(id.as_str())) {
                 slots.push(Slot { change, item: stale.len() });
-                stale.push(Item { id, action: Action::Delete, body: Vec::new() });
+                stale.push(Item {
+                    id,
+                    action: Action::Delete,
+                    body: Vec::new(),
+                    fence: changes[change].fence,
+                });
             }
         }
         trip.requests = requests(slots.into_iter().zip(&stale), self.limits);

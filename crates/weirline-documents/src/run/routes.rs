@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::fates::{Fates, Origin};
 use super::ledger::{Ending, Entry};
 use super::{Counts, OutputSpec};
-use crate::delivery::{Change, Item, Service};
+use crate::delivery::{Change, Fence, Item, Service};
 use crate::pipeline::IdFields;
 use crate::{Action, Editor, Edits, Fate, FieldPath, PipelineFile, Processed, Query, Value, View};
 
@@ -47,7 +47,7 @@ pub(crate) struct Sent {
 /// What one source document has for the outputs.
 struct Parcel {
     id: Option<String>,
-    sequence: Option<i64>,
+    fence: Option<Fence>,
     items: Vec<Vec<Item>>,
     kept: u64,
     taken: u64,
@@ -116,12 +116,12 @@ impl Routes {
     }
 
     /// Adds a document that passed its stages, or its children, to what each output gets. It comes
-    /// with its ticket, the bytes that its sender holds, and under a server its sequence number.
+    /// with its ticket, the bytes that its sender holds, and under a server its fence.
     pub fn route(
         &self,
         fate: &Fate,
         parent: Option<String>,
-        (ticket, held_bytes, sequence): (u64, usize, Option<i64>),
+        (ticket, held_bytes, fence): (u64, usize, Option<Fence>),
         routed: &mut Routed,
     ) -> Result<Sent, String> {
         self.make_room(routed);
@@ -131,7 +131,7 @@ impl Routes {
         };
         let lengths = SmallVec::<[usize; 4]>::from_iter(routed.files.iter().map(Vec::len));
         let items = vec![Vec::new(); self.services.len()];
-        let mut parcel = Parcel { id: parent, sequence, items, kept: 0, taken: 0 };
+        let mut parcel = Parcel { id: parent, fence, items, kept: 0, taken: 0 };
         let packed = family.iter().try_for_each(|fate| match fate {
             Fate::Kept(processed) => self.pack(processed, is_split, &mut parcel, &mut routed.files),
             _ => Ok(()),
@@ -148,7 +148,7 @@ impl Routes {
             // A document that is not split, and not for this output, leaves the output alone.
             if (route.sweeps && is_split) || !items.is_empty() {
                 let id = parcel.id.clone().unwrap_or_default();
-                changes.push(Change { ticket, id, items, sweeps: route.sweeps, held_bytes });
+                changes.push(Change { ticket, id, items, sweeps: route.sweeps, held_bytes, fence });
                 awaited += 1;
             }
         }
@@ -166,10 +166,21 @@ impl Routes {
         let mut awaited = 0;
         for (route, changes) in self.services.iter().zip(&mut routed.services) {
             if takes(route.when.as_deref(), &view) {
-                let items =
-                    vec![Item { id: id.into(), action: Action::Delete, body: line.clone() }];
+                let items = vec![Item {
+                    id: id.into(),
+                    action: Action::Delete,
+                    body: line.clone(),
+                    fence: None,
+                }];
                 let sweeps = route.sweeps;
-                changes.push(Change { ticket, id: id.into(), items, sweeps, held_bytes: 0 });
+                changes.push(Change {
+                    ticket,
+                    id: id.into(),
+                    items,
+                    sweeps,
+                    held_bytes: 0,
+                    fence: None,
+                });
                 awaited += 1;
             }
         }
@@ -198,14 +209,14 @@ impl Routes {
                 }
             };
             let stamped = std::cell::OnceCell::new();
-            let view = match self.stamps(&view, parcel.sequence)? {
+            let view = match self.stamps(&view, parcel.fence.map(|it| it.version))? {
                 Some(stamps) => view.under(stamped.get_or_init(|| stamps)),
                 None => view,
             };
             let mut is_taken = false;
             for (_, file) in self.files.iter().zip(files).filter(|it| takes(it.0.as_deref(), &view))
             {
-                match self.unsaid_delete(&view).filter(|_| parcel.sequence.is_some()) {
+                match self.unsaid_delete(&view).filter(|_| parcel.fence.is_some()) {
                     Some(field) => {
                         write_edited(view, file, |it| drop(it.set(&field, Value::text("delete"))))
                     }
@@ -221,12 +232,12 @@ impl Routes {
                 for (route, items) in self.services.iter().zip(&mut parcel.items) {
                     if takes(route.when.as_deref(), &view) {
                         let body = self.body(route, view, &id, is_child.then_some(family))?;
-                        items.push(Item { id: id.to_string(), action, body });
+                        items.push(Item { id: id.to_string(), action, body, fence: parcel.fence });
                         is_taken = true;
                     }
                 }
             }
-            if parcel.id.is_none() && parcel.sequence.is_some() {
+            if parcel.id.is_none() && parcel.fence.is_some() {
                 parcel.id = self.ids.own_id(&view);
             }
             (parcel.kept, parcel.taken) = (parcel.kept + 1, parcel.taken + u64::from(is_taken));

@@ -18,6 +18,20 @@ pub trait Queue: Send + Sync + 'static {
     /// Stores how these ended. The outputs have on disk what was delivered.
     fn settle(&self, loads: Vec<Load<Self::Tag>>);
 
+    /// No sequence number that it has given by now, or will in the next moments, is above this. An
+    /// index that has a document under a higher version did not get that from this queue.
+    fn highest_sequence(&self, load: &Load<Self::Tag>) -> i64;
+
+    /// Whether other processes deliver other versions of the same ids.
+    fn is_shared(&self) -> bool {
+        false
+    }
+
+    /// Whether what the runner has taken may have gone to another, so that it must write no more.
+    fn has_lapsed(&self) -> bool {
+        false
+    }
+
     /// The content of a document's file.
     ///
     /// # Errors

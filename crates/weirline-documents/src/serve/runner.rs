@@ -7,7 +7,7 @@ use super::ledger::{Desk, Ledger};
 use super::leg::rename;
 use super::queue::FileReader;
 use super::{End, Load, Passage, Queue, Served};
-use crate::delivery::Courier;
+use crate::delivery::{Courier, Fence};
 use crate::run::{
     Appender, Control, Destination, Driver, Routed, RunError, Settled, Source, Stopper, Work, lock,
     send_all, start_couriers,
@@ -59,7 +59,8 @@ impl Runner {
             reader,
             alone: Mutex::new(()),
         };
-        let (source, destination) = (Taken(Arc::clone(&queue)), Sent(Arc::clone(&outlets)));
+        let (source, destination) =
+            (Taken(Arc::clone(&queue)), Sent(Arc::clone(&outlets), Arc::clone(&queue)));
         let driver = Driver::new(legs, source, destination, &control);
         thread::scope(|scope| {
             let keep = || {
@@ -69,6 +70,9 @@ impl Runner {
             let clerk = thread::Builder::new().name("ledger".into()).spawn_scoped(scope, keep);
             let clerk = clerk.map_err(RunError::io("start", "a thread"))?;
             let ending = driver.run(&control, |_| {
+                if queue.has_lapsed() {
+                    outlets.stopper.stop();
+                }
                 let outage = outlets.couriers.iter().find_map(Courier::outage);
                 tick(outage.map(|why| served.file.redact(&why)));
             });
@@ -171,19 +175,20 @@ impl<Q: Queue> Work for Legs<Q> {
     fn process(&self, block: &mut Self::Block, fates: &mut Self::Fates) {
         fates.bytes = Self::held_bytes(block);
         let Some(mut load) = block.take() else { return };
+        let fence = Fence {
+            version: 0,
+            highest: self.queue.highest_sequence(&load),
+            is_shared: self.queue.is_shared(),
+        };
+        let moment = (load.taken_at, fence);
         if !load.is_suspect {
-            self.advance(0, &mut load.passages, load.taken_at, &mut fates.routed);
+            self.advance(0, &mut load.passages, moment, &mut fates.routed);
         } else {
             let _alone = lock(&self.alone);
             for (at, passage) in load.passages.iter_mut().enumerate().filter(|it| !it.1.is_left_out)
             {
                 if self.queue.suspect(passage.sequence) < MOST_CRASHES {
-                    self.advance(
-                        at,
-                        std::slice::from_mut(passage),
-                        load.taken_at,
-                        &mut fates.routed,
-                    );
+                    self.advance(at, std::slice::from_mut(passage), moment, &mut fates.routed);
                     self.queue.clear(passage.sequence);
                 } else {
                     let cause = "the server died each time that it ran this document's stages";
@@ -201,10 +206,20 @@ impl<Q: Queue> Work for Legs<Q> {
 
 impl<Q: Queue> Legs<Q> {
     /// `first` is the position of the first of `passages` in its load.
-    fn advance(&self, first: usize, passages: &mut [Passage], now: i64, routed: &mut Routed) {
+    fn advance(
+        &self,
+        first: usize,
+        passages: &mut [Passage],
+        (now, fence): (i64, Fence),
+        routed: &mut Routed,
+    ) {
         let served = &self.served;
         served.advance(passages, &self.reader, now, |at, passage, fate, family| {
-            let sending = ((first + at) as u64, passage.bytes(), Some(passage.sequence));
+            let sending = (
+                (first + at) as u64,
+                passage.bytes(),
+                Some(Fence { version: passage.sequence, ..fence }),
+            );
             match served.routes.route(fate, family, sending, routed) {
                 Ok(sent) => {
                     rename(passage, sent.id);
@@ -226,10 +241,13 @@ impl<Q: Queue> Source<Option<Load<Q::Tag>>> for Taken<Q> {
     }
 }
 
-struct Sent<T>(Arc<Outlets<T>>);
+struct Sent<Q: Queue>(Arc<Outlets<Q::Tag>>, Arc<Q>);
 
-impl<T: Send + 'static> Destination<Advanced<T>> for Sent<T> {
-    fn settle(&mut self, fates: &mut Advanced<T>) -> Result<(), RunError> {
+impl<Q: Queue> Destination<Advanced<Q::Tag>> for Sent<Q> {
+    fn settle(&mut self, fates: &mut Advanced<Q::Tag>) -> Result<(), RunError> {
+        if self.1.has_lapsed() {
+            return Err(RunError::Stopped);
+        }
         let (Outlets { files, couriers, ledger, .. }, routed) =
             (&*self.0, std::mem::take(&mut fates.routed));
         let Some(load) = fates.load.take() else { return Ok(()) };

@@ -105,6 +105,12 @@ impl Queue for Feed {
         self.persist(|| self.core.store.settle(self.taker, Arc::clone(&settlements)));
     }
 
+    /// Sequence numbers follow the store's clock, unless that has been set back.
+    fn highest_sequence(&self, load: &Load<Taken>) -> i64 {
+        let last = load.passages.last().map_or(0, |passage| passage.sequence);
+        last.max(load.taken_at * 1000) + 60_000_000
+    }
+
     fn read_file(&self, sequence: i64, key: i64) -> io::Result<Vec<u8>> {
         self.persist(|| self.core.store.file(sequence, key))
             .flatten()

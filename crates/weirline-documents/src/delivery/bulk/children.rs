@@ -79,9 +79,11 @@ impl Children {
         let hashes = Vec::from_iter(families.iter().map(|it| self.hasher.hash_one(it.id)));
         {
             let mut unrefreshed = self.unrefreshed.lock().await;
-            if unrefreshed.as_ref().is_none_or(|known| {
-                known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
-            }) {
+            if families.iter().any(|it| it.is_shared)
+                || unrefreshed.as_ref().is_none_or(|known| {
+                    known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
+                })
+            {
                 ask(bulk, Method::POST, &[&bulk.index, "_refresh"], &[], None).await?;
                 *unrefreshed = Some(HashSet::new());
             }

@@ -203,6 +203,16 @@ impl Bulk {
         let why = format!("status {status}, {}", self.reason(&error));
         Ok(match (status, error["type"].as_str().unwrap_or_default()) {
             (429 | 502..=504, _) => Verdict::Later(why),
+            (409, "version_conflict_engine_exception") if let Some(fence) = item.fence => {
+                match stored_version(&error).is_some_and(|stored| stored <= fence.highest) {
+                    // A later version has taken its place already.
+                    true => Verdict::Accepted,
+                    false => Verdict::Refused(format!(
+                        "{why}; the index has it under a version that did not come from here, so \
+                         delete it there, or write to a new index"
+                    )),
+                }
+            }
             (_, "index_not_found_exception") if is_delete => Verdict::Accepted,
             (_, "index_not_found_exception" | "invalid_index_name_exception") => {
                 return Err(Failure::Fatal(format!("{why}; check `index`, or give a `mapping`")));
@@ -231,6 +241,12 @@ impl Bulk {
     }
 }
 
+/// The engines give it only in words, after the id.
+fn stored_version(conflict: &Json) -> Option<i64> {
+    let (_, rest) = conflict["reason"].as_str()?.rsplit_once("current version [")?;
+    rest.split_once(']')?.0.parse().ok()
+}
+
 fn error_of(reply: &Reply) -> Option<Json> {
     Some(serde_json::from_slice::<Json>(&reply.body).ok()?.get_mut("error")?.take())
 }
@@ -241,6 +257,11 @@ fn body(items: &[&Item]) -> Vec<u8> {
         let is_delete = item.action == Action::Delete;
         body.extend(if is_delete { r#"{"delete":{"_id":"# } else { r#"{"index":{"_id":"# }.bytes());
         serde_json::to_writer(&mut body, &item.id).expect("writing to memory cannot fail");
+        if let Some(fence) = item.fence {
+            // Not `external`, which would refuse the repeat of a write whose reply was lost.
+            body.extend_from_slice(br#","version_type":"external_gte","version":"#);
+            body.extend_from_slice(itoa::Buffer::new().format(fence.version).as_bytes());
+        }
         body.extend_from_slice(b"}}\n");
         if !is_delete {
             body.extend_from_slice(&item.body);

@@ -40,9 +40,11 @@ impl Children {
     ) -> Result<Vec<Vec<String>>, Failure> {
         let hashes = Vec::from_iter(families.iter().map(|it| self.hasher.hash_one(it.id)));
         let mut uncommitted = self.uncommitted.lock().await;
-        if uncommitted.as_ref().is_none_or(|known| {
-            known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
-        }) {
+        if families.iter().any(|it| it.is_shared)
+            || uncommitted.as_ref().is_none_or(|known| {
+                known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
+            })
+        {
             solr.commit(r#"{"commit":{"softCommit":true}}"#).await?;
             *uncommitted = None;
         }

@@ -141,14 +141,19 @@ impl State {
                 if is_needed {
                     let ticket = entries.len() as u64;
                     entries.push(Entry::vanished(id.clone(), 1));
-                    let items =
-                        vec![Item { id: id.clone(), action: Action::Delete, body: Vec::new() }];
+                    let items = vec![Item {
+                        id: id.clone(),
+                        action: Action::Delete,
+                        body: Vec::new(),
+                        fence: None,
+                    }];
                     routed.services[at].push(Change {
                         ticket,
                         id,
                         items,
                         sweeps: false,
                         held_bytes: 0,
+                        fence: None,
                     });
                 }
             }

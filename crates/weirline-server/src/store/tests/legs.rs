@@ -65,6 +65,10 @@ impl Queue for Single {
         *lock(&self.ended) = loads.pop();
     }
 
+    fn highest_sequence(&self, _: &Load<Taken>) -> i64 {
+        i64::MAX
+    }
+
     fn read_file(&self, _: i64, _: i64) -> io::Result<Vec<u8>> {
         Err(io::ErrorKind::NotFound.into())
     }
