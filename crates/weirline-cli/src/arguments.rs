@@ -85,6 +85,8 @@ pub(crate) enum Command {
     Serve(Box<crate::serve::ServeArguments>),
     /// Serve a sample pipeline and feed it, to see the admin page alive
     Demo(crate::demo::DemoArguments),
+    /// Move a server's store from its folder into PostgreSQL
+    MoveStore(crate::move_store::MoveArguments),
     #[command(flatten)]
     Remote(Box<crate::remote::Command>),
 }

@@ -15,6 +15,7 @@ mod diff;
 mod import;
 mod init;
 mod messages;
+mod move_store;
 mod progress;
 mod reference;
 mod remote;
@@ -75,6 +76,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Run(arguments) => run::run(*arguments, reporting, registry),
         Command::Serve(arguments) => serve::serve(*arguments, registry),
         Command::Demo(arguments) => demo::demo(arguments, registry),
+        Command::MoveStore(arguments) => move_store::move_store(arguments),
         Command::Trace(arguments) => trace::trace(*arguments, registry),
         Command::Check { pipeline } => check(&pipeline, registry),
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),

@@ -20,9 +20,12 @@ pub(crate) struct ServeArguments {
     /// The pipeline files (YAML)
     #[arg(value_name = "PIPELINE", required = true)]
     pipelines: Vec<PathBuf>,
-    /// The folder of the store
-    #[arg(long, value_name = "DIR", default_value = "weirline-data")]
-    data: PathBuf,
+    /// The folder of the store, or a postgres:// URL that several servers can share
+    #[arg(long, value_name = "DIR_OR_URL", default_value = "weirline-data")]
+    data: String,
+    /// With PostgreSQL, how long this server may be silent before others take its work over
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = length)]
+    takeover_after: Duration,
     /// The address of the API; any but loopback needs a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7340", value_parser = address)]
     listen: SocketAddr,
@@ -55,7 +58,9 @@ pub(crate) struct ServeArguments {
 pub(crate) fn serve(arguments: ServeArguments, registry: &Registry) -> Result<Status, Status> {
     let mut settings = Settings::default();
     settings.pipelines = arguments.pipelines;
-    settings.data = arguments.data;
+    // Parsed here, since clap would quote a wrong one with its password.
+    settings.data = arguments.data.parse().map_err(|why| fail(format_args!("--data: {why}")))?;
+    settings.takeover = arguments.takeover_after;
     settings.listen = arguments.listen;
     settings.hydra_listen = arguments.hydra_listen;
     settings.hydra_without_login = arguments.hydra_without_login;
@@ -81,7 +86,10 @@ pub(crate) fn host(
         .map_err(|why| fail(format_args!("cannot start a thread: {why}")))?;
     let served = runtime.block_on(async {
         let mut signals = Signals::watch().map_err(|why| fail(format_args!("cannot watch for signals: {why}")))?;
-        let server = Server::start(settings, registry.clone()).await.map_err(fail)?;
+        let server = tokio::select! {
+            started = Server::start(settings, registry.clone()) => started.map_err(fail)?,
+            () = signals.next() => return Ok(Status::Done),
+        };
         if let Some(address) = server.hydra_address() {
             say(Level::INFO, format_args!("Hydra's stages can connect to {address}"));
         }

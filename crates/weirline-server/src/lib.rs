@@ -17,9 +17,11 @@ mod store;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
+#[cfg(feature = "postgres")]
+pub use server::move_store;
 pub use server::{Server, StartError};
 pub use settings::{Settings, Tokens};
-pub use store::Retention;
+pub use store::{Data, Retention};
 
 /// In milliseconds since 1970.
 fn now() -> i64 {

@@ -2,6 +2,7 @@
 
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
@@ -56,7 +57,10 @@ impl Server {
         settings.tokens.check(settings.listen).map_err(StartError)?;
         settings.check_hydra().map_err(StartError)?;
         let sources = Source::read_all(&settings.pipelines, &registry)?;
-        let store = Store::open(&settings.data, settings.retention)?;
+        let (data, retention) = (settings.data.clone(), settings.retention);
+        let takeover = settings.takeover.max(Duration::from_secs(1));
+        let store = tokio::task::spawn_blocking(move || Store::open(&data, retention, takeover));
+        let store = store.await.map_err(|why| StartError(why.to_string()))??;
         let (listener, address) = bind(settings.listen, "--listen").await?;
         let hydra = match settings.hydra_listen {
             Some(address) => Some(bind(address, "--hydra-listen").await?),
@@ -65,7 +69,12 @@ impl Server {
         let allowance = Allowance {
             variables: settings.allowed_variables.clone(),
             folders: settings.allowed_folders.clone(),
-            forbidden: settings.pipelines.iter().chain([&settings.data]).cloned().collect(),
+            forbidden: settings
+                .pipelines
+                .iter()
+                .cloned()
+                .chain(settings.data.folder().map(Into::into))
+                .collect(),
         };
         let core =
             Arc::new(Core { store, settings, registry, allowance, stopping: Default::default() });
@@ -128,6 +137,16 @@ impl Server {
         self.housekeeper.abort();
         let _ = self.housekeeper.await;
     }
+}
+
+/// Moves the whole store in `folder` into an empty PostgreSQL database, and gives how many documents
+/// it has received. The folder cannot be served after that. It blocks, so it is not for async code.
+///
+/// # Errors
+/// If a server is using the folder, or the database cannot be reached or holds a store.
+#[cfg(feature = "postgres")]
+pub fn move_store(folder: &std::path::Path, url: &str) -> Result<u64, StartError> {
+    Ok(crate::store::move_store(folder, url)?)
 }
 
 async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), StartError> {

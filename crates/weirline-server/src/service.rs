@@ -45,10 +45,13 @@ impl Core {
         let _ = self.stopping.subscribe().wait_for(|is_stopping| *is_stopping).await;
     }
 
-    /// Takes back lapsed leases and removes old documents, for ever. What fails is tried again.
+    /// Takes back lapsed leases and the work of silent servers, and removes old documents, for ever. What fails is tried again.
     pub async fn keep_house(self: Arc<Self>) {
         for tick in 0u64.. {
             while let Ok(true) = self.store.lapse().await {}
+            if tick % 5 == 0 && self.store.takeover().is_some() {
+                let _ = self.store.release_runners_before(None).await;
+            }
             while tick % 20 == 0 && self.store.expire().await.unwrap_or(false) {}
             tokio::time::sleep(TICK).await;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weirline_admin::guard;
 
-use crate::Retention;
+use crate::{Data, Retention};
 
 /// How a [`Server`](crate::Server) is set up. Start from the default.
 #[derive(Clone)]
@@ -14,8 +14,10 @@ use crate::Retention;
 pub struct Settings {
     /// The pipeline files.
     pub pipelines: Vec<PathBuf>,
-    /// The folder of the store.
-    pub data: PathBuf,
+    /// Where the store is.
+    pub data: Data,
+    /// Where several servers share it, how long one that has gone silent keeps what it has taken.
+    pub takeover: Duration,
     /// The address of the API. Anything but loopback needs [`Tokens`].
     pub listen: SocketAddr,
     /// The address at which the first pipeline speaks Hydra's protocol, if any.
@@ -40,7 +42,8 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             pipelines: Vec::new(),
-            data: "weirline-data".into(),
+            data: Data::Folder("weirline-data".into()),
+            takeover: Duration::from_secs(10),
             listen: (Ipv4Addr::LOCALHOST, 7340).into(),
             hydra_listen: None,
             hydra_without_login: false,

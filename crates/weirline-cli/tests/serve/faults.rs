@@ -37,7 +37,8 @@ fn a_document_that_makes_a_stage_panic_is_a_dead_letter() {
         format!("name: test\nstages: [fragile: {{}}]\noutputs: [{}]", out.display()),
     );
     let mut settings = weirline_server::Settings::default();
-    (settings.pipelines, settings.data) = (vec![folder.path("p.yaml")], folder.path("data"));
+    (settings.pipelines, settings.data) =
+        (vec![folder.path("p.yaml")], weirline_server::Data::Folder(folder.path("data")));
     settings.listen.set_port(0);
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let registry = Registry::standard().with::<Fragile>("fragile");

@@ -13,9 +13,12 @@ use crate::http::Json;
 use crate::pipeline::Handling;
 use crate::refusal::Result;
 use crate::service::Service;
+use crate::store::StoreError;
 
-pub(super) async fn health() -> &'static str {
-    "ready\n"
+pub(super) async fn health(State(service): State<Arc<Service>>) -> Result<&'static str> {
+    // It needs no token, so it does not repeat what the database said.
+    let away = |_| StoreError("the store cannot be reached".into());
+    Ok(service.core.store.ping().await.map(|()| "ready\n").map_err(away)?)
 }
 
 pub(super) async fn pipelines(State(service): State<Arc<Service>>) -> Result<Json<Pipelines>> {

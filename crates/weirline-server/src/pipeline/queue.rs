@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use tokio::runtime::Handle;
@@ -36,19 +36,52 @@ pub(super) struct Feed {
     work: Mutex<watch::Receiver<()>>,
     /// What the store last said, while it fails.
     failure: Mutex<Option<StoreError>>,
+    /// A moment before the store last let it keep its work.
+    renewed_at: Mutex<Instant>,
 }
 
 impl Feed {
-    pub fn new(core: Arc<Core>, taker: Taker, order: watch::Receiver<Order>) -> Self {
+    /// `since` is a moment before the runner was added.
+    pub fn new(
+        core: Arc<Core>,
+        taker: Taker,
+        since: Instant,
+        order: watch::Receiver<Order>,
+    ) -> Self {
         let work = Mutex::new(core.store.watch(Signal::Work(taker.pipeline)));
-        Self { core, taker, runtime: Handle::current(), order, work, failure: Mutex::new(None) }
+        Self {
+            core,
+            taker,
+            runtime: Handle::current(),
+            order,
+            work,
+            failure: Mutex::new(None),
+            renewed_at: since.into(),
+        }
+    }
+
+    /// Keeps other servers from taking its work over, for as long as it is polled.
+    pub async fn renew(&self) {
+        let Some(takeover) = self.core.store.takeover() else {
+            return std::future::pending().await;
+        };
+        while !self.has_lapsed() {
+            tokio::time::sleep(takeover / 5).await;
+            let asked = Instant::now();
+            // A lapse is for good, since the runner may have seen it.
+            if self.core.store.renew_runner(self.taker.runner).await.unwrap_or(false)
+                && !self.has_lapsed()
+            {
+                *lock(&self.renewed_at) = asked;
+            }
+        }
     }
 
     pub fn failure(&self) -> Option<StoreError> {
         lock(&self.failure).clone()
     }
 
-    /// Tries until it succeeds or the runner is halted.
+    /// Tries until it succeeds or the runner is halted or has lost its work.
     fn persist<T, F: Future<Output = std::result::Result<T, StoreError>>>(
         &self,
         call: impl Fn() -> F,
@@ -62,7 +95,7 @@ impl Feed {
                 }
                 Err(error) => (*lock(&self.failure), has_failed) = (Some(error), true),
             }
-            if *self.order.borrow() == Order::Halt {
+            if *self.order.borrow() == Order::Halt || self.has_lapsed() {
                 return None;
             }
             std::thread::sleep(RETRY_AFTER);
@@ -79,7 +112,7 @@ impl Queue for Feed {
             loop {
                 work.mark_unchanged();
                 let told = *order.borrow_and_update();
-                if told >= Order::Finish {
+                if told >= Order::Finish || self.has_lapsed() {
                     return None;
                 }
                 match self.core.store.take(self.taker).await {
@@ -109,6 +142,17 @@ impl Queue for Feed {
     fn highest_sequence(&self, load: &Load<Taken>) -> i64 {
         let last = load.passages.last().map_or(0, |passage| passage.sequence);
         last.max(load.taken_at * 1000) + 60_000_000
+    }
+
+    fn is_shared(&self) -> bool {
+        self.core.store.takeover().is_some()
+    }
+
+    fn has_lapsed(&self) -> bool {
+        self.core
+            .store
+            .takeover()
+            .is_some_and(|takeover| lock(&self.renewed_at).elapsed() >= takeover)
     }
 
     fn read_file(&self, sequence: i64, key: i64) -> io::Result<Vec<u8>> {

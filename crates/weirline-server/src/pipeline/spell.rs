@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use axum::http::StatusCode;
 use tokio::sync::watch;
 use weirline_documents::run::RunError;
-use weirline_documents::serve::{End, Runner};
+use weirline_documents::serve::{End, Queue, Runner};
 
 use super::Pipeline;
 use super::queue::{Feed, Order, on_a_deep_stack};
@@ -35,11 +35,14 @@ impl Pipeline {
         mut order: watch::Receiver<Order>,
     ) {
         let mut pause = FIRST_PAUSE;
-        while let Some(runner) = self.insist(version, &order, || self.core.store.add_runner()).await
-        {
+        let add = || async {
+            let asked = Instant::now();
+            self.core.store.add_runner().await.map(|runner| (runner, asked))
+        };
+        while let Some((runner, started)) = self.insist(version, &order, add).await {
             let taker =
                 Taker { pipeline: self.number, version, runner, most: 1024, has_stations: false };
-            let (started, ended) = (Instant::now(), self.spell(taker, order.clone()).await);
+            let ended = self.spell(taker, started, order.clone()).await;
             self.insist(version, &order, || self.core.store.release_runner(runner)).await;
             match ended.unwrap_or_else(|refusal| Ended::Failed(refusal.problem.error)) {
                 Ended::AsTold => break,
@@ -64,10 +67,24 @@ impl Pipeline {
     async fn spell(
         self: &Arc<Self>,
         taker: Taker,
+        since: Instant,
         mut order: watch::Receiver<Order>,
     ) -> Result<Ended> {
         let served = match self.version(taker.version).await {
-            Ok(version) => Arc::clone(&version.served),
+            Ok(version) => {
+                self.advance_to(Arc::clone(&version));
+                Arc::clone(&version.served)
+            }
+            // Another server may have what it takes to load it.
+            Err(why)
+                if why.status == StatusCode::UNPROCESSABLE_ENTITY
+                    && self.core.store.takeover().is_some() =>
+            {
+                return Ok(Ended::Failed(format!(
+                    "this server cannot load version {}: {}",
+                    taker.version, why.problem.error
+                )));
+            }
             Err(why) if why.status == StatusCode::UNPROCESSABLE_ENTITY => {
                 return Ok(Ended::Hopeless(format!(
                     "its pipeline file no longer loads: {}",
@@ -85,7 +102,8 @@ impl Pipeline {
         let taker = Taker { most, has_stations: !served.stations().is_empty(), ..taker };
         let newest = self.newest();
         let is_abandoned = newest.number != taker.version && !served.has_outputs_of(&newest.served);
-        let feed = Arc::new(Feed::new(Arc::clone(&self.core), taker, order.clone()));
+        let feed = Arc::new(Feed::new(Arc::clone(&self.core), taker, since, order.clone()));
+        let renewer = Arc::clone(&feed);
         let runner = Runner::new(served);
         let (stopper, own, told) = (runner.stopper(), Arc::clone(self), order.clone());
         let halter = runner.stopper();
@@ -113,6 +131,7 @@ impl Pipeline {
             });
             match ran {
                 _ if *told.borrow() != Order::Run => Ended::AsTold,
+                _ if feed.has_lapsed() => Ended::Failed("this server was out of touch with the store for too long, and has given up what it had taken".into()),
                 Ok(()) => Ended::Failed(feed.failure().map(|it| it.0).unwrap_or_default()),
                 Err(RunError::Stopped) if is_abandoned => {
                     Ended::Hopeless(last_outage.unwrap_or_default())
@@ -122,7 +141,10 @@ impl Pipeline {
             }
         });
         let halt = async {
-            let _ = order.wait_for(|order| *order == Order::Halt).await;
+            tokio::select! {
+                _ = order.wait_for(|order| *order == Order::Halt) => {}
+                () = renewer.renew() => {}
+            }
             halter.stop();
             std::future::pending().await
         };

@@ -42,14 +42,14 @@ impl Pipeline {
     }
 
     pub async fn check(self: &Arc<Self>, draft: Draft) -> Result<Checked> {
-        let newest = self.newest();
+        let newest = self.caught_up().await?;
         let version = self.vetted(draft.text, &newest).await?;
         version.served.check_folders().map_err(unusable)?;
         Ok(checked(&version, None, version.text != newest.text))
     }
 
     pub async fn apply(self: &Arc<Self>, draft: Draft) -> Result<Checked> {
-        let newest = self.newest();
+        let newest = self.caught_up().await?;
         if draft.based_on.is_some_and(|base| base != newest.number) {
             return Err(overtaken());
         }
@@ -57,7 +57,7 @@ impl Pipeline {
     }
 
     pub async fn roll_back(self: &Arc<Self>, to: Option<u32>) -> Result<Checked> {
-        let newest = self.newest();
+        let newest = self.caught_up().await?;
         let to = to.unwrap_or(newest.number - 1);
         let text = self.stored(to).await?.text.unwrap_or_default();
         let version = self.load(newest.number + 1, text).await?;
@@ -88,6 +88,13 @@ impl Pipeline {
             reply.map_err(|why| Refusal::bad(format!("cannot trace this document: {why}")))
         };
         spawn_blocking(reply).await?
+    }
+
+    /// The newest version, also if another server has only just applied it.
+    async fn caught_up(self: &Arc<Self>) -> Result<Arc<Version>> {
+        let newest = self.version(self.core.store.counts(self.number).await?.version).await?;
+        self.advance_to(Arc::clone(&newest));
+        Ok(newest)
     }
 
     /// Makes `version` the one that documents start on, unless a later one is.

@@ -70,7 +70,7 @@ impl Store {
     ) -> Result<Vec<Task>> {
         let (own, queue) = (Arc::clone(terms), line.queue());
         if *line != Line::Pool && terms.query.is_none() {
-            return self.transact(Access::Write, move |tx| tx.lease_first(&own, &queue)).await;
+            return self.transact(Access::Claim, move |tx| tx.lease_first(&own, &queue)).await;
         }
         loop {
             if let Some(tasks) = self.claim_fitting(terms, &queue, seen).await? {
@@ -106,7 +106,7 @@ impl Store {
         }
         let own = Arc::clone(terms);
         let wanted = Vec::from_iter(matches.iter().copied().take(terms.most));
-        let tasks = self.transact(Access::Write, move |tx| tx.lease_these(&own, &wanted)).await?;
+        let tasks = self.transact(Access::Claim, move |tx| tx.lease_these(&own, &wanted)).await?;
         let Some(tasks) = tasks else { return Ok(None) };
         let mut leased = tasks.iter().peekable();
         let left =

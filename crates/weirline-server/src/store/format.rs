@@ -22,16 +22,20 @@ pub(super) fn migrate(sql: &mut dyn Sql, migrations: &[&str]) -> Result<()> {
 fn apply(sql: &mut dyn Sql, migrations: &[&str]) -> Result<()> {
     sql.define(ROOT)?;
     let found = sql.row("SELECT format FROM store", with![])?.map_or(0, |mut row| row.size());
-    let Some(missing) = migrations.get(found..) else {
-        return Err(StoreError(format!(
-            "the store has format {found}, and this build of Weirline knows only up to {}; run a \
-             newer one, or choose another store with --data",
-            migrations.len()
-        )));
-    };
-    for (format, script) in (found + 1..).zip(missing) {
+    check(found, migrations.len())?;
+    for (format, script) in (1usize..).zip(migrations).skip(found) {
         sql.define(script)?;
         sql.run("UPDATE store SET format = $1", with![format])?;
     }
     Ok(())
+}
+
+pub(super) fn check(found: usize, known: usize) -> Result<()> {
+    if found <= known {
+        return Ok(());
+    }
+    Err(StoreError(format!(
+        "the store has format {found}, and this build of Weirline knows only up to {known}; run a \
+         newer one, or choose another store with --data"
+    )))
 }

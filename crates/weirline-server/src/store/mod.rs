@@ -12,7 +12,12 @@ mod entries;
 mod format;
 mod history;
 mod letters;
+#[cfg(feature = "postgres")]
+mod moving;
+mod open;
 mod pipelines;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod recent;
 mod revise;
 mod runners;
@@ -28,8 +33,6 @@ mod tests;
 mod threads;
 mod transaction;
 
-use std::fs::File;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -39,10 +42,13 @@ use tokio::sync::watch;
 pub(crate) use self::accept::Batch;
 pub(crate) use self::claim::{Line, Terms};
 pub(crate) use self::history::{Progress, Sighting};
+#[cfg(feature = "postgres")]
+pub(crate) use self::moving::move_store;
+pub use self::open::Data;
 pub(crate) use self::pipelines::Registered;
 pub(crate) use self::search::Filter;
 pub(crate) use self::settle::Settlement;
-use self::sql::{Access, Sql};
+use self::sql::Access;
 pub(crate) use self::take::{Taken, Taker};
 pub(crate) use self::task::{Handle, Task};
 use self::threads::Threads;
@@ -86,6 +92,11 @@ pub(crate) enum Signal {
 struct Signals(Mutex<HashMap<Signal, watch::Sender<()>>>);
 
 impl Signals {
+    #[cfg(feature = "postgres")]
+    fn send_all(&self) {
+        lock(&self.0).values().for_each(|sender| sender.send_replace(()));
+    }
+
     fn send(&self, signal: Signal) {
         lock(&self.0).get(&signal).into_iter().for_each(|sender| sender.send_replace(()));
     }
@@ -95,43 +106,25 @@ impl Signals {
 pub(crate) struct Store {
     // The connections close before the folder is unlocked.
     writer: Threads,
+    /// Where the database lets claims go on beside other writes.
+    claimer: Option<Threads>,
     readers: Threads,
     signals: Arc<Signals>,
     retention: Retention,
-    _folder: File,
+    takeover: Option<Duration>,
+    /// The lock on the folder, or what listens for other servers.
+    _held: Box<dyn Send + Sync>,
 }
 
 impl Store {
-    pub fn open(folder: &Path, retention: Retention) -> Result<Self> {
-        Self::open_through(folder, retention, |sql| sql)
+    /// How long a silent server keeps its work, if there can be others to take it over.
+    pub fn takeover(&self) -> Option<Duration> {
+        self.takeover
     }
 
-    /// `wrap` gets each connection, which lets a test give them its own clock.
-    fn open_through(
-        folder: &Path,
-        retention: Retention,
-        wrap: impl Fn(Box<dyn Sql>) -> Box<dyn Sql>,
-    ) -> Result<Self> {
-        let locked = sqlite::lock_folder(folder)?;
-        let connect =
-            |cache_mib| sqlite::Sqlite::open(folder, cache_mib).map(|it| wrap(Box::new(it)));
-        let mut writer = connect(24)?;
-        format::migrate(&mut *writer, &format::MIGRATIONS)?;
-        let signals = Arc::<Signals>::default();
-        let store = Self {
-            readers: Threads::start(
-                "reader",
-                vec![connect(2)?, connect(2)?, connect(2)?],
-                &signals,
-            )?,
-            writer: Threads::start("writer", vec![writer], &signals)?,
-            signals,
-            retention,
-            _folder: locked,
-        };
-        // No other server can be here, so whatever is taken was taken by one that died.
-        pollster::block_on(store.release_runners_before(i64::MAX))?;
-        Ok(store)
+    /// Whether the database answers.
+    pub async fn ping(&self) -> Result<()> {
+        self.transact(Access::Read, |_| Ok(())).await
     }
 
     /// Sees each `signal` from now on.
@@ -144,7 +137,12 @@ impl Store {
         access: Access,
         job: impl FnOnce(&mut Transaction<'_>) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        if access == Access::Read { &self.readers } else { &self.writer }.run(access, job).await
+        let threads = match (access, &self.claimer) {
+            (Access::Read, _) => &self.readers,
+            (Access::Claim, Some(claimer)) => claimer,
+            _ => &self.writer,
+        };
+        threads.run(access, job).await
     }
 }
 

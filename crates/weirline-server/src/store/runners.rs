@@ -1,14 +1,19 @@
 //! Who has taken work, and giving it back.
 
 use super::sql::{Access, with};
+use super::task::millis;
 use super::{Result, Signal, Store, Transaction};
 
 impl Store {
     /// Gives the number under which a new runner takes work.
     pub async fn add_runner(&self) -> Result<i64> {
-        self.transact(Access::Write, |tx| {
+        let term = self.takeover.map_or(0, millis);
+        self.transact(Access::Write, move |tx| {
             let runner = tx.numbers(1)?;
-            tx.sql.run("INSERT INTO runners VALUES ($1, $2)", with![runner, tx.now])?;
+            tx.sql.run(
+                "INSERT INTO runners VALUES ($1, $2)",
+                with![runner, tx.now.saturating_add(term)],
+            )?;
             Ok(runner)
         })
         .await
@@ -19,10 +24,31 @@ impl Store {
         self.transact(Access::Write, move |tx| tx.release(runner, true)).await
     }
 
-    /// Gives back the work of the runners that were last known to live before `time`.
-    pub(super) async fn release_runners_before(&self, time: i64) -> Result<()> {
+    /// Lets a runner keep its work for another while, and gives whether it still had it.
+    pub async fn renew_runner(&self, runner: i64) -> Result<bool> {
+        let term = self.takeover.map_or(0, millis);
+        self.transact(Access::Claim, move |tx| {
+            let sql = "UPDATE runners SET until = $2 WHERE runner IN
+                       (SELECT runner FROM runners WHERE runner = $1 FOR UPDATE SKIP LOCKED)";
+            Ok(tx.sql.run(sql, with![runner, tx.now.saturating_add(term)])? > 0)
+        })
+        .await
+    }
+
+    /// Gives back the work of the runners whose time ended before `time`, by default now.
+    pub async fn release_runners_before(&self, time: Option<i64>) -> Result<()> {
+        let any = move |tx: &mut Transaction<'_>| {
+            tx.sql.row(
+                "SELECT runner FROM runners WHERE until < $1 LIMIT 1",
+                with![time.unwrap_or(tx.now)],
+            )
+        };
+        if self.transact(Access::Read, any).await?.is_none() {
+            return Ok(());
+        }
         self.transact(Access::Write, move |tx| {
-            let dead = tx.sql.rows("SELECT runner FROM runners WHERE until < $1", with![time])?;
+            let sql = "SELECT runner FROM runners WHERE until < $1 FOR UPDATE";
+            let dead = tx.sql.rows(sql, with![time.unwrap_or(tx.now)])?;
             dead.into_iter().try_for_each(|mut row| tx.release(row.number(), false))
         })
         .await

@@ -32,6 +32,8 @@ pub(super) trait Sql: Send {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Access {
     Read,
+    /// It changes only leases, in rows that it locks itself, and uses no number and no count.
+    Claim,
     /// A power cut may undo it, with all that came after it. That only repeats work.
     Write,
     /// It is on disk when it is committed, since someone will be told so.

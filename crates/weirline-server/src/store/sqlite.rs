@@ -21,6 +21,10 @@ const SETTINGS: &str = "
     PRAGMA journal_size_limit = 67108864;
     PRAGMA temp_store = MEMORY;";
 
+pub(super) const DATABASE: &str = "weirline.db";
+/// Its name once it has been moved to another database.
+pub(super) const MOVED: &str = "moved.db";
+
 pub(super) struct Sqlite {
     connection: Connection,
     /// Each statement in SQLite's spelling.
@@ -38,6 +42,11 @@ pub(super) fn lock_folder(folder: &Path) -> Result<File> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder).map_err(failed)?;
+    if folder.join(MOVED).exists() {
+        return Err(StoreError(format!(
+            "the store in {name} has been moved to PostgreSQL; give --data that database's URL"
+        )));
+    }
     let lock = File::create(folder.join("lock")).map_err(failed)?;
     // A server that was just killed takes a moment to go.
     let started = Instant::now();
@@ -60,7 +69,7 @@ pub(super) fn lock_folder(folder: &Path) -> Result<File> {
 
 impl Sqlite {
     pub fn open(folder: &Path, cache_mib: u32) -> Result<Self> {
-        let path = folder.join("weirline.db");
+        let path = folder.join(DATABASE);
         // The store holds documents, and any password that a pipeline file spells out.
         let mut options = File::options();
         #[cfg(unix)]

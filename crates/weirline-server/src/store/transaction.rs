@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::sql::{Access, Sql, with};
-use super::{Result, Signal};
+use super::{Result, Signal, StoreError, format};
 
 pub(super) struct Transaction<'a> {
     pub sql: &'a mut dyn Sql,
@@ -22,24 +22,29 @@ impl<'a> Transaction<'a> {
     pub fn begin(sql: &'a mut dyn Sql, access: Access) -> Result<Self> {
         sql.begin(access)?;
         let now = sql.now()?;
-        Ok(Self { sql, now, next: None, counted: BTreeMap::new(), signals: Vec::new() })
+        let root =
+            (access >= Access::Write).then(|| sql.row("SELECT format, next FROM store", with![]));
+        let root = root.transpose()?.flatten().map(|mut row| (row.size(), row.number()));
+        // A newer server may have migrated the store since this one started.
+        root.map(|(found, _)| format::check(found, format::MIGRATIONS.len())).transpose()?;
+        Ok(Self {
+            sql,
+            now,
+            next: root.map(|(_, next)| (next, next)),
+            counted: BTreeMap::new(),
+            signals: Vec::new(),
+        })
     }
 
     /// The first of `count` new numbers. They follow the clock, a thousand to the millisecond, so
     /// that they go on rising in a new store and stay exact in JavaScript.
     pub fn numbers(&mut self, count: usize) -> Result<i64> {
-        let (read, next) = match self.next {
-            Some(counter) => counter,
-            None => {
-                let read = self
-                    .sql
-                    .row("SELECT next FROM store", with![])?
-                    .map_or(1, |mut it| it.number());
-                (read, read.max(self.now.saturating_mul(1000)))
-            }
+        let Some((_, next)) = &mut self.next else {
+            return Err(StoreError("a claim asked for a number; this is a bug in Weirline".into()));
         };
-        self.next = Some((read, next + count as i64));
-        Ok(next)
+        let first = (*next).max(self.now.saturating_mul(1000));
+        *next = first + count as i64;
+        Ok(first)
     }
 
     pub fn add(&mut self, pipeline: i64, name: impl Into<Cow<'static, str>>, amount: i64) {

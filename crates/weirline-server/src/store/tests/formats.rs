@@ -88,10 +88,15 @@ fn a_stored_file_of_format_1_opens_whole() {
         let database = fs::read(bench.folder.path().join("weirline.db")).unwrap();
         fs::write(FIXTURE, zstd::encode_all(&*database, 19).unwrap()).unwrap();
     }
-    let mut bench = fresh();
+    let mut bench = fresh_in(None);
     drop(bench.connect());
     let database = zstd::decode_all(&*fs::read(FIXTURE).unwrap()).unwrap();
     fs::write(bench.folder.path().join("weirline.db"), database).unwrap();
+    #[cfg(feature = "postgres")]
+    if let Some(Data::Postgres(url)) = shared::database() {
+        assert_eq!(move_store(bench.folder.path(), &url).unwrap(), 5);
+        bench.data = Data::Postgres(url);
+    }
     bench.reopen().unwrap();
     assert_whole(&bench);
 }

@@ -1,4 +1,5 @@
-//! How a store behaves, on any database. Each test gets its store from [`fresh`].
+//! How a store behaves, on any database. Each test gets its store from [`fresh`], which is in
+//! PostgreSQL if `WEIRLINE_POSTGRES_URL` names a database whose user may create others.
 
 mod formats;
 mod leases;
@@ -6,6 +7,8 @@ mod legs;
 mod model;
 mod order;
 mod random;
+#[cfg(feature = "postgres")]
+mod shared;
 mod visits;
 
 use std::sync::Arc;
@@ -30,16 +33,26 @@ const LEASE_MS: i64 = 10_000;
 struct Bench {
     /// None while it is closed.
     store: Option<Store>,
+    data: Data,
     folder: TempDir,
     clock: Arc<AtomicI64>,
     pipeline: i64,
 }
 
 fn fresh() -> Bench {
+    #[cfg(feature = "postgres")]
+    return fresh_in(shared::database());
+    #[cfg(not(feature = "postgres"))]
+    fresh_in(None)
+}
+
+/// By default in SQLite.
+fn fresh_in(data: Option<Data>) -> Bench {
     // Syncs cost nothing in memory, and nothing here cuts the power.
     let folder = TempDir::new_in("/dev/shm").or_else(|_| TempDir::new()).unwrap();
     let clock = Arc::new(AtomicI64::new(1_800_000_000_000));
-    let mut bench = Bench { store: None, folder, clock, pipeline: 0 };
+    let data = data.unwrap_or_else(|| Data::Folder(folder.path().into()));
+    let mut bench = Bench { store: None, data, folder, clock, pipeline: 0 };
     bench.reopen().unwrap();
     bench.pipeline = block_on(bench.register("test".into(), "first".into())).unwrap().number;
     bench
@@ -56,15 +69,24 @@ impl std::ops::Deref for Bench {
 impl Bench {
     fn reopen(&mut self) -> Result<()> {
         self.store = None;
+        self.store = Some(self.open()?);
+        // As the other servers do in time.
+        self.takeover().map_or(Ok(()), |_| block_on(self.release_runners_before(Some(i64::MAX))))
+    }
+
+    fn open(&self) -> Result<Store> {
         let wrap = |sql| Box::new(Clocked(sql, Arc::clone(&self.clock))) as Box<dyn Sql>;
-        self.store = Some(Store::open_through(self.folder.path(), RETENTION, wrap)?);
-        Ok(())
+        Store::open_through(&self.data, RETENTION, Duration::from_millis(LEASE_MS as u64), wrap)
     }
 
     /// Closes the store, and gives a connection to its database.
     fn connect(&mut self) -> Box<dyn Sql> {
         self.store = None;
-        Box::new(sqlite::Sqlite::open(self.folder.path(), 1).unwrap())
+        match &self.data {
+            Data::Folder(folder) => Box::new(sqlite::Sqlite::open(folder, 1).unwrap()),
+            #[cfg(feature = "postgres")]
+            Data::Postgres(url) => Box::new(shared::connect(url)),
+        }
     }
 
     fn now(&self) -> i64 {
