@@ -92,14 +92,14 @@ fn joined(sql: &str, types: &[Type]) -> Option<String> {
         (list(&|at, it| format!("${at}::{it}[]")), list(&|at, _| format!("p{at}")));
     let sets = format!("unnest({arrays}) WITH ORDINALITY AS sets({names}, run)");
     let sql = sql.replace('$', "sets.p");
-    if types.is_empty() || sql.contains("RETURNING") {
+    // A limit cannot come from an array.
+    if types.is_empty() || sql.contains("RETURNING") || sql.contains("LIMIT sets.") {
         return None;
     }
     if sql.starts_with("SELECT") {
-        // `OFFSET` keeps it a look-up for each set.
-        return Some(format!(
-            "SELECT sets.run, own.* FROM {sets}, LATERAL ({sql} OFFSET 0) AS own"
-        ));
+        // `OFFSET` keeps it a look-up for each set, as a lock on its rows does.
+        let fence = if sql.contains("FOR UPDATE") { "" } else { "OFFSET 0" };
+        return Some(format!("SELECT sets.run, own.* FROM {sets}, LATERAL ({sql} {fence}) AS own"));
     }
     let (start, (values, end)) = sql
         .split_once("VALUES (")
