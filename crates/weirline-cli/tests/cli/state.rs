@@ -228,6 +228,8 @@ fn no_other_file_is_harmed_and_the_state_is_no_input() {
     assert_eq!(folder.names(), ["in", "new", "p.yaml"]);
     folder.run("run p.yaml in --state x --lineage=x").exits(1).says("cannot hold");
     folder.run("run p.yaml in --state in/state --lineage").exits(0).says("2 read");
+    folder.run("run p.yaml in --state in/state --lineage").exits(0).says(" 0 read");
+    assert_eq!(folder.read("p.lineage.jsonl").lines().count(), 2);
     assert_eq!(folder.run("run p.yaml in --state in/state").exits(0).stdout, "");
 }
 

@@ -233,6 +233,11 @@ impl Job {
         });
         services.iter().for_each(|services| services.halt());
         let ending = ending.map(with_late);
+        // With nothing new, the last run's lineage is still that of what the outputs have.
+        if with_lineage && state.is_some() && ending.as_ref().is_ok_and(|it| it.read() == 0) {
+            let name = self.lineage_output().map(|it| it.name());
+            replacements.retain(|(own, _)| Some(own) != name.as_ref());
+        }
         if ending.is_err() {
             // Before the wait below, which a stalled pipe can make endless.
             replacements.clear();

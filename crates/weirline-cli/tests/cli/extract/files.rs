@@ -52,6 +52,12 @@ pub fn endless_pdf() -> Vec<u8> {
     pdf_with("/X Do", &(7..19).map(form).collect::<Vec<_>>(), "")
 }
 
+/// A page with text of its own, and a form whose content is not what its filter says.
+pub fn pdf_with_a_broken_form() -> Vec<u8> {
+    let form = stream("/Subtype/Form/BBox[0 0 9 9]/Filter/ASCIIHexDecode", "not hex>");
+    pdf_with("BT /F 9 Tf (kept) Tj ET /X Do", &[form], "")
+}
+
 /// Two bytes that each layer of run-length coding makes 64 times as many.
 pub fn swelling_pdf() -> Vec<u8> {
     let layers = "/RunLengthDecode".repeat(5);

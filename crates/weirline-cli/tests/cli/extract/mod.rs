@@ -132,6 +132,7 @@ fn a_file_that_cannot_be_read_says_why() {
         ("locked.odt", odt("", "<manifest:encryption-data/>"), "is encrypted"),
         ("scan.pdf", pdf("0 0 9 9 re f"), "has no text"),
         ("cut.pdf", sound[..sound.len() / 2].to_vec(), "cut short"),
+        ("form.pdf", files::pdf_with_a_broken_form(), "page 1 cannot be unpacked"),
         ("cut.odt", odt("<b><text:p>a</text:p>", ""), "cut short"),
         ("empty.pdf", Vec::new(), "is empty"),
         ("old.doc", b"\xD0\xCF\x11\xE0".to_vec(), "convert it to"),

@@ -3,10 +3,13 @@
 mod glyphs;
 mod lines;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use hayro_interpret::hayro_syntax::object::{Array, DateTime, Stream};
+use hayro_interpret::hayro_syntax::object::{
+    Array, DateTime, Dict, Name, ObjectIdentifier, Stream,
+};
 use hayro_interpret::hayro_syntax::page::Page;
 use hayro_interpret::hayro_syntax::{LoadPdfError, Pdf};
 use hayro_interpret::kurbo::{Affine, Rect};
@@ -36,9 +39,9 @@ pub(super) fn read(bytes: Vec<u8>, settings: &Settings) -> Result<Content, Stage
     });
     let interpreter = InterpreterSettings { warning_sink, ..InterpreterSettings::default() };
     let cache = InterpreterCache::new();
-    let mut glyphs = Glyphs::default();
+    let (mut glyphs, mut forms) = (Glyphs::default(), HashSet::new());
     for (page, number) in pdf.pages().iter().zip(1..) {
-        if !unpacks(page) {
+        if !unpacks(page) || !forms_unpack(page, &mut forms) {
             return Err(damaged(format_args!("page {number} cannot be unpacked")));
         }
         let area = page.media_box();
@@ -75,6 +78,24 @@ fn unpacks(page: &Page<'_>) -> bool {
         Some(parts) => parts.filter_iter::<Stream<'_>>().all(|part| part.decoded_data().is_ok()),
         None => page.page_stream().is_some() || page.raw().get::<Stream<'_>>(b"Contents").is_none(),
     }
+}
+
+/// The same for the forms that a page can draw, and theirs. Those in `seen` have been looked at.
+fn forms_unpack(page: &Page<'_>, seen: &mut HashSet<ObjectIdentifier>) -> bool {
+    let mut lists = vec![page.resources().x_objects.clone()];
+    while let Some(list) = lists.pop() {
+        for form in list.keys().filter_map(|name| list.get::<Stream<'_>>(name)) {
+            let is_form = form.dict().get::<Name<'_>>(b"Subtype").is_some_and(|it| *it == *b"Form");
+            if is_form && seen.insert(form.obj_id()) {
+                if form.decoded_data().is_err() {
+                    return false;
+                }
+                let resources = form.dict().get::<Dict<'_>>(b"Resources");
+                lists.extend(resources.and_then(|it| it.get::<Dict<'_>>(b"XObject")));
+            }
+        }
+    }
+    true
 }
 
 fn metadata(pdf: &Pdf) -> Metadata {
