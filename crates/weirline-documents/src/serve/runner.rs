@@ -78,6 +78,8 @@ impl Runner {
             });
             outlets.couriers.iter().for_each(Courier::halt);
             ledger.close();
+            // A write that is under way must not land after those of the next spell.
+            drop(driver.take_destination());
             let kept = clerk.join().unwrap_or(Err(RunError::Panicked));
             ending.map(drop).and(kept)
         })
