@@ -33,6 +33,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
 use tracing::Level;
 use weirline_documents::PipelineFile;
 pub use weirline_documents::Registry;
@@ -58,10 +59,15 @@ enum Status {
 /// write nothing to standard output before this call.
 pub fn main(registry: &Registry) -> ExitCode {
     weirline_documents::serve_extraction();
+    let is_json = arguments::ask_for_json();
     let Arguments { command, reporting } = match Arguments::try_parse() {
         Ok(arguments) => arguments,
-        Err(error) if error.use_stderr() && arguments::ask_for_json() => {
-            messages::start(Reporting { log_format: LogFormat::Json, quiet: false, verbose: 0 });
+        Err(error)
+            if error.use_stderr()
+                && (is_json || error.kind() != DisplayHelpOnMissingArgumentOrSubcommand) =>
+        {
+            let log_format = if is_json { LogFormat::Json } else { LogFormat::Text };
+            messages::start(Reporting { log_format, quiet: false, verbose: 0 });
             fail(error.to_string().trim_end());
             return ExitCode::from(Status::Usage as u8);
         }
@@ -107,7 +113,7 @@ fn check(path: &Path, registry: &Registry) -> Result<Status, Status> {
 }
 
 fn fail(error: impl Display) -> Status {
-    let message = error.to_string();
+    let message = messages::without_logins(error.to_string());
     let label = if messages::is_json() { "" } else { "error: " };
     say(
         Level::ERROR,

@@ -45,6 +45,18 @@ pub(crate) fn is_json() -> bool {
     REPORTING.get().is_some_and(|reporting| reporting.log_format == LogFormat::Json)
 }
 
+/// A URL with a login may have been typed where a path belongs, and errors quote paths.
+pub(crate) fn without_logins(message: String) -> String {
+    std::env::args_os().fold(message, |message, argument| {
+        match argument.to_string_lossy().split_once("://") {
+            Some((_, rest)) if rest.contains('@') || rest.contains("password=") => {
+                message.replace(rest, "(hidden)")
+            }
+            _ => message,
+        }
+    })
+}
+
 /// Unlike `eprintln!`, does not panic when standard error is closed.
 pub(crate) fn say(level: Level, message: impl Display) {
     if REPORTING.get().is_some_and(|reporting| level > reporting.level()) {

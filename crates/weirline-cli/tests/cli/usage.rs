@@ -60,3 +60,14 @@ fn paths_from_the_environment_are_never_shown() {
     }
     assert!(!folder.read("s3cret-out.rejects.jsonl").contains("s3cret"));
 }
+
+#[test]
+fn a_url_in_the_wrong_place_keeps_its_password_to_itself() {
+    for url in ["postgres://me:hunter2@db/news", "postgres://db/news?password=hunter2"] {
+        for arguments in ["move-store URL data", "serve p.yaml URL", "check p.yaml URL", "run URL"]
+        {
+            let ran = Folder::new(PASS_THROUGH).run(&arguments.replace("URL", url));
+            assert!(!ran.says("postgres://(hidden)").stderr.contains("hunter2"), "{arguments}");
+        }
+    }
+}

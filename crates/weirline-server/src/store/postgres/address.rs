@@ -24,9 +24,16 @@ pub(in crate::store) struct Address {
 impl Address {
     pub fn parse(url: &str) -> Result<Self> {
         let wrong = |why: &str| StoreError(format!("the PostgreSQL URL is not valid: {why}"));
-        // The driver knows neither the modes that verify nor a file of certificates.
         let (start, query) = url.split_once('?').unwrap_or((url, ""));
-        let (mut mode, mut roots, mut rest) = (None, None, Vec::new());
+        // The rest of the password would be looked up as a host.
+        if start.matches('@').count() > 1 {
+            return Err(wrong("write an @ in the user or the password as %40"));
+        }
+        // The driver knows neither the modes that verify nor a file of certificates.
+        let variable = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let (usual_mode, usual_roots) = (variable("PGSSLMODE"), variable("PGSSLROOTCERT"));
+        let (mut mode, mut roots) = (usual_mode.as_deref(), usual_roots.map(Into::into));
+        let mut rest = Vec::new();
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=') {
                 Some(("sslmode", value)) => mode = Some(value),
@@ -45,7 +52,7 @@ impl Address {
                 "it names no host; add one, or `?host=/run/postgresql` for a socket",
             ));
         }
-        if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
+        if let (None, Some(password)) = (config.get_password(), variable("PGPASSWORD")) {
             config.password(password);
         }
 
@@ -57,7 +64,11 @@ impl Address {
             Some("require") => (SslMode::Require, roots.is_some()),
             Some("prefer" | "allow") => (SslMode::Prefer, roots.is_some()),
             Some("disable") => (SslMode::Disable, false),
-            Some(_) => return Err(wrong("`sslmode` is disable, prefer, require or verify-full")),
+            Some(_) => {
+                return Err(wrong(
+                    "`sslmode` and PGSSLMODE are disable, prefer, require, verify-ca or verify-full",
+                ));
+            }
         };
         let roots = roots.as_deref().filter(|path| *path != "system");
         let tls = MakeRustlsConnect::new(tls::settings(verifies, roots).map_err(StoreError)?);
@@ -107,10 +118,22 @@ impl From<tokio_postgres::Error> for Failure {
             std::iter::successors(Some(&error as &dyn std::error::Error), |it| it.source());
         let words = Vec::from_iter(causes.map(ToString::to_string)).join(": ");
         let (why, is_outage) = match error.as_db_error() {
+            // Without the right to use the schema, the search path skips it.
+            Some(db) if matches!(db.code().code(), "42501" | "3F000") => (
+                format!(
+                    "PostgreSQL says: {}; the user must own the schema `weirline` and its tables, or have CREATE on the database if there is no such schema yet",
+                    db.message()
+                ),
+                false,
+            ),
             // Classes 57 and 08 are a shutdown, a start-up and a lost connection.
             Some(db) => (
                 format!("PostgreSQL says: {}", db.message()),
                 matches!(db.code().code().get(..2), Some("57" | "08")),
+            ),
+            None if words.contains("password missing") => (
+                "PostgreSQL asks for a password; set PGPASSWORD, or put it in the URL".into(),
+                false,
             ),
             None if words.contains("TLS") => (
                 format!(

@@ -36,6 +36,13 @@ const SESSION: &str = "
     SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '10s';
     SET tcp_user_timeout = '10s'; SET statement_timeout = 0;";
 
+/// Any other encoding would refuse some ids and causes, and with them all that is in their batch.
+const ENCODING: &str = "
+    DO $$ BEGIN IF getdatabaseencoding() NOT IN ('UTF8', 'SQL_ASCII') THEN
+        RAISE 'the database is in %, which cannot hold all text; make one in UTF8',
+            getdatabaseencoding();
+    END IF; END $$";
+
 const NOW: &str = "SELECT (extract(epoch FROM clock_timestamp()) * 1000)::bigint";
 const LOCK: &str = "SELECT pg_advisory_xact_lock(2003134834, 1818848869)";
 
@@ -98,7 +105,7 @@ impl Postgres {
         let client = self.runtime.block_on(async {
             let (client, connection) = self.address.connect().await?;
             tokio::spawn(connection);
-            client.batch_execute(SESSION).await?;
+            client.batch_execute(&[SESSION, ENCODING].concat()).await?;
             Ok::<_, Failure>(client)
         })?;
         self.session = Some(Session { client, statements: HashMap::new() });
