@@ -14,6 +14,7 @@ mod hydra_refusals;
 mod hydra_values;
 mod leases;
 mod manual;
+mod postgres;
 mod safety;
 mod sources;
 #[path = "../cli/stand_in/server.rs"]
