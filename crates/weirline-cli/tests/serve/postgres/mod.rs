@@ -11,6 +11,7 @@ mod fencing;
 mod index;
 mod load;
 mod mishaps;
+mod mistakes;
 mod moving;
 mod relay;
 mod together;
