@@ -45,6 +45,15 @@ impl Responder {
         Self::start(Arc::new(catalog), access, true)
     }
 
+    /// For a program that has a catalog of its own, and none of that API.
+    ///
+    /// # Errors
+    ///
+    /// If no thread can be started.
+    pub fn for_catalog(catalog: impl Catalog, access: Access) -> Result<Self> {
+        Self::start(Arc::new(catalog), access, false)
+    }
+
     pub(crate) fn start(
         catalog: Arc<dyn Catalog>,
         access: Access,

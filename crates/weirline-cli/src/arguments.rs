@@ -142,6 +142,8 @@ pub(crate) struct RunArguments {
     pub output_format: Option<OutputFormat>,
     #[command(flatten)]
     pub reading: Reading,
+    #[command(flatten)]
+    pub streaming: crate::stream::Streaming,
 }
 
 #[derive(Args)]

@@ -23,6 +23,7 @@ mod report;
 mod run;
 mod serve;
 mod signals;
+mod stream;
 mod summary;
 mod test;
 mod trace;

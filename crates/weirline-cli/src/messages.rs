@@ -17,7 +17,11 @@ static REPORTING: OnceLock<Reporting> = OnceLock::new();
 pub(crate) fn start(reporting: Reporting) {
     let level = REPORTING.get_or_init(|| reporting).level();
     // Spans cost more than most stages do, so only the highest verbosity has them.
-    let spans = filter_fn(move |metadata| metadata.is_event() || level >= Level::DEBUG);
+    let spans = filter_fn(move |metadata| {
+        // The client of NATS logs each attempt to connect, and what it is connecting with.
+        !metadata.target().starts_with("async_nats")
+            && (metadata.is_event() || level >= Level::DEBUG)
+    });
     let subscriber = tracing_subscriber::registry().with(spans);
     // A build with its own stages may have set a subscriber, which then gets the lines.
     if is_json() {

@@ -10,7 +10,7 @@ use crate::arguments::{Reporting, RunArguments};
 use crate::messages::{is_json, say};
 use crate::progress::Bar;
 use crate::signals::Signals;
-use crate::{Status, fail, summary};
+use crate::{Status, fail, stream, summary};
 
 pub(crate) fn run(
     arguments: RunArguments,
@@ -18,6 +18,9 @@ pub(crate) fn run(
     registry: &Registry,
 ) -> Result<Status, Status> {
     let file = PipelineFile::load(&arguments.pipeline, registry).map_err(fail)?;
+    if let Some(address) = stream::input_of(&file, &arguments)? {
+        return stream::run(address, arguments, registry);
+    }
     let is_timed = reporting.verbose > 0;
     if is_timed {
         file.pipeline().start_timing();

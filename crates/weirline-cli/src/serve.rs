@@ -129,18 +129,18 @@ fn length(text: &str) -> Result<Duration, String> {
 }
 
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 2]);
+pub(crate) struct Signals([tokio::signal::unix::Signal; 2]);
 
 #[cfg(unix)]
 impl Signals {
-    fn watch() -> std::io::Result<Self> {
+    pub fn watch() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
         // Catching SIGXFSZ turns a limit on file size into an ordinary error of the write.
         drop(signal(SignalKind::from_raw(signal_hook::consts::SIGXFSZ))?);
         Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]))
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         let [interrupt, terminate] = &mut self.0;
         tokio::select! {
             _ = interrupt.recv() => {}
@@ -150,15 +150,15 @@ impl Signals {
 }
 
 #[cfg(not(unix))]
-struct Signals;
+pub(crate) struct Signals;
 
 #[cfg(not(unix))]
 impl Signals {
-    fn watch() -> std::io::Result<Self> {
+    pub fn watch() -> std::io::Result<Self> {
         Ok(Self)
     }
 
-    async fn next(&mut self) {
+    pub async fn next(&mut self) {
         let _ = tokio::signal::ctrl_c().await;
     }
 }

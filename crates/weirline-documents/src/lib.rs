@@ -15,6 +15,8 @@ mod file;
 mod http;
 #[cfg(feature = "hydra")]
 pub mod hydra;
+#[cfg(feature = "nats")]
+pub mod jetstream;
 mod json;
 mod lineage;
 mod parameters;

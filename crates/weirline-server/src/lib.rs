@@ -13,6 +13,8 @@ mod server;
 mod service;
 mod settings;
 mod store;
+#[cfg(feature = "nats")]
+pub mod stream;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;

@@ -4,17 +4,16 @@ use clap::{Args, Subcommand};
 use serde_json::value::RawValue;
 use tracing::Level;
 use weirline_client::wire::{DeadLetter, Handled, Json, Selection};
-use weirline_client::{Admin, RemotePipeline};
 use weirline_documents::Query;
 
+use super::letters::Letters;
 use super::shown::{self, print_json, time};
-use super::{Server, failed, named_or_only, names, only, usage};
+use super::{Server, usage};
 use crate::messages::say;
 use crate::report::{counted, print};
 use crate::{Status, fail};
 
 const NO_SUCH_LETTER: &str = "there is no such dead letter; `weirline dead list` has them all";
-const PAGE: u32 = 1000;
 
 #[derive(Subcommand)]
 pub(crate) enum Command {
@@ -30,7 +29,7 @@ pub(crate) enum Command {
 
 #[derive(Args)]
 pub(crate) struct DeadArguments {
-    /// The pipeline's name on the server [default: its only one]
+    /// The pipeline's name on the server [default: its only one]; on NATS, STREAM or STREAM/PIPELINE
     pipeline: Option<String>,
     /// The letters with these sequence numbers
     #[arg(value_name = "SEQUENCE")]
@@ -63,20 +62,9 @@ fn query(text: &str) -> Result<Json, String> {
 
 impl DeadArguments {
     /// `verb` is given where all letters are taken only with `--all`.
-    async fn select(self, verb: Option<&str>) -> Result<(RemotePipeline, Selection), Status> {
+    async fn select(self, verb: Option<&str>) -> Result<(Letters, Selection), Status> {
         let Self { pipeline: name, mut sequences, id, stage, text, query, all, server, .. } = self;
-        let server = server.connect()?;
-        let pipeline = match name.as_ref().and_then(|name| Some((name, name.parse().ok()?))) {
-            // A number is a sequence number, unless a pipeline has it for a name.
-            Some((name, sequence)) => match names(&server).await.map_err(failed)? {
-                names if names.contains(name) => server.pipeline(name),
-                names => {
-                    sequences.insert(0, sequence);
-                    only(&server, &names)?
-                }
-            },
-            None => named_or_only(&server, name).await?,
-        };
+        let pipeline = Letters::open(&server, name, &mut sequences).await?;
         let is_open = sequences.is_empty()
             && query.is_none()
             && [&id, &stage, &text].iter().all(|it| it.is_none());
@@ -98,40 +86,23 @@ pub(super) async fn run(command: Command) -> Result<Status, Status> {
         Command::Replay(arguments) => {
             let (json, (pipeline, selection)) = (arguments.json, arguments.select(None).await?);
             let is_numbered = !selection.sequences.is_empty();
-            let handled = pipeline.admin().replay(selection).await.map_err(failed)?;
+            let handled = pipeline.replay(selection).await?;
             report(&pipeline, "replayed", (handled, is_numbered), json)
         }
         Command::Remove(arguments) => {
             let json = arguments.json;
             let (pipeline, selection) = arguments.select(Some("remove")).await?;
             let is_numbered = !selection.sequences.is_empty();
-            let handled = pipeline.admin().remove(selection).await.map_err(failed)?;
+            let handled = pipeline.remove(selection).await?;
             report(&pipeline, "removed", (handled, is_numbered), json)
         }
     }
     .map(|()| Status::Done)
 }
 
-/// Gives `take` each page, and says how many letters there were.
-async fn each_page(
-    admin: Admin<'_>,
-    mut selection: Selection,
-    mut take: impl AsyncFnMut(&[DeadLetter]) -> Result<(), Status>,
-) -> Result<usize, Status> {
-    selection.most = Some(PAGE);
-    let mut count = 0;
-    loop {
-        let page = admin.dead_letters(&selection).await.map_err(failed)?;
-        take(&page.letters).await?;
-        count += page.letters.len();
-        let Some(next) = page.next else { return Ok(count) };
-        selection.after = Some(next);
-    }
-}
-
 async fn list(arguments: DeadArguments) -> Result<(), Status> {
     let (json, (pipeline, selection)) = (arguments.json, arguments.select(None).await?);
-    let count = each_page(pipeline.admin(), selection, async |letters| match json {
+    let count = pipeline.each_page(selection, async |letters| match json {
         true => print_json(letters),
         false => print(letters.iter().map(line)),
     });
@@ -147,16 +118,9 @@ fn line(letter: &DeadLetter) -> String {
 
 async fn show(arguments: DeadArguments) -> Result<(), Status> {
     let (json, (pipeline, selection)) = (arguments.json, arguments.select(Some("show")).await?);
-    let admin = pipeline.admin();
-    let count = each_page(admin, selection, async |letters| {
-        for letter in letters {
-            let version = admin.dead_letter(letter.sequence).await.map_err(failed)?;
-            match json {
-                true => print_json(&[version])?,
-                false => print(shown::version(&version))?,
-            }
-        }
-        Ok(())
+    let count = pipeline.each_version(selection, |version| match json {
+        true => print_json(&[version]),
+        false => print(shown::version(&version)),
     });
     match count.await? {
         0 => Err(fail(NO_SUCH_LETTER)),
@@ -165,7 +129,7 @@ async fn show(arguments: DeadArguments) -> Result<(), Status> {
 }
 
 fn report(
-    pipeline: &RemotePipeline,
+    pipeline: &Letters,
     verb: &str,
     (handled, is_numbered): (Handled, bool),
     json: bool,

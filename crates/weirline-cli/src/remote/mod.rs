@@ -2,12 +2,14 @@
 
 mod apply;
 mod dead;
+mod letters;
 mod send;
 mod shown;
 mod status;
 
 use clap::{Args, Subcommand};
 use weirline_client::{Connection, Error, RemotePipeline};
+use weirline_server::stream::Address;
 
 use crate::{Status, fail};
 
@@ -38,13 +40,15 @@ pub(crate) struct Target {
 
 #[derive(Args)]
 pub(crate) struct Server {
-    /// The server, whose token is taken from WEIRLINE_TOKEN [default: WEIRLINE_SERVER, or http://127.0.0.1:7340]
+    /// The server, whose token is taken from WEIRLINE_TOKEN; `send` and `dead` also take nats://... [default: WEIRLINE_SERVER, or http://127.0.0.1:7340]
     #[arg(long = "server", value_name = "URL")]
     address: Option<String>,
 }
 
 pub(crate) fn run(command: Command) -> Result<Status, Status> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    // A wait for input blocks this thread, while NATS wants its pings answered.
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build();
     let runtime = runtime.map_err(|error| fail(format_args!("cannot start a runtime: {error}")))?;
     runtime.block_on(async {
         match command {
@@ -59,7 +63,16 @@ pub(crate) fn run(command: Command) -> Result<Status, Status> {
 }
 
 impl Server {
+    /// The URLs of NATS, if it is that.
+    fn nats(&self) -> Option<String> {
+        let address = self.address.clone().or_else(|| std::env::var("WEIRLINE_SERVER").ok());
+        address.filter(|it| Address::is_url(it))
+    }
+
     fn connect(&self) -> Result<Connection, Status> {
+        if self.nats().is_some() {
+            return Err(usage("only `send` and `dead` work on a stream; name a Weirline server"));
+        }
         Connection::from_env(self.address.as_deref()).map_err(usage)
     }
 }
@@ -96,7 +109,7 @@ fn printable(text: impl ToString) -> String {
     text.to_string().replace(char::is_control, " ")
 }
 
-fn failed(error: Error) -> Status {
+fn failed(error: impl ToString) -> Status {
     fail(printable(error))
 }
 

@@ -47,7 +47,7 @@ pub(crate) trait Service: Send + Sync + 'static {
     }
 
     /// Reads the files that the settings name, and still contacts nothing.
-    fn output(&self, ids: &IdFields) -> Result<Arc<dyn Output>, String>;
+    fn output(&self, pipeline: &str, ids: &IdFields) -> Result<Arc<dyn Output>, String>;
 }
 
 impl fmt::Debug for dyn Service {
@@ -87,6 +87,9 @@ pub(crate) type Attempt<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 #[derive(Clone)]
 pub(crate) struct Item {
     pub id: String,
+    /// The id of the source document, if this is a child of it.
+    #[cfg_attr(not(feature = "nats"), expect(dead_code, reason = "only streams have partitions"))]
+    pub parent: Option<String>,
     pub action: Action,
     /// One line of JSON without its line break. That of a delete may be empty.
     pub body: Vec<u8>,

@@ -242,6 +242,7 @@ impl Shared {
             for id in ids.into_iter().filter(|id| !current.contains(id.as_str())) {
                 slots.push(Slot { change, item: stale.len() });
                 stale.push(Item {
+                    parent: None,
                     id,
                     action: Action::Delete,
                     body: Vec::new(),

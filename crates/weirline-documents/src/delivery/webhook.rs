@@ -80,7 +80,7 @@ impl Service for Address {
         self.http.batching
     }
 
-    fn output(&self, _: &IdFields) -> Result<Arc<dyn Output>, String> {
+    fn output(&self, _: &str, _: &IdFields) -> Result<Arc<dyn Output>, String> {
         let connection = Connection::new(&self.http)?;
         Ok(Arc::new(Webhook { connection, address: self.clone() }))
     }

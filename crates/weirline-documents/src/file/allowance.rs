@@ -30,6 +30,7 @@ enum Purpose {
     Output,
     Mapping,
     Certificates,
+    Credentials,
     Table,
     Attachments,
 }
@@ -143,13 +144,14 @@ fn values<'a>(node: &'a Node, keys: &'a [&str]) -> impl Iterator<Item = &'a Node
 fn paths(root: &Node) -> Vec<(Purpose, &Node)> {
     type Keys = &'static [&'static str];
     const FILES: Keys = &["jsonl", "csv", "tsv"];
-    const SERVICES: Keys = &["opensearch", "elasticsearch", "solr", "http"];
-    const SITES: [(Keys, Keys, Keys, Purpose); 5] = [
+    const SERVICES: Keys = &["opensearch", "elasticsearch", "solr", "http", "jetstream"];
+    const SITES: [(Keys, Keys, Keys, Purpose); 6] = [
         (&["stages"], &["map"], &["file"], Purpose::Table),
         (&["stages"], &["attach"], &["folder"], Purpose::Attachments),
         (&["outputs"], FILES, &["path"], Purpose::Output),
         (&["outputs"], SERVICES, &["mapping"], Purpose::Mapping),
         (&["outputs"], SERVICES, &["ca"], Purpose::Certificates),
+        (&["outputs"], SERVICES, &["credentials"], Purpose::Credentials),
     ];
     let items = |list| values(root, list).flat_map(|list| list.items().unwrap_or_default());
     let mut found = Vec::from_iter(items(&["outputs"]).map(|item| (Purpose::Output, item)));

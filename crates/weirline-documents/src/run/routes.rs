@@ -167,6 +167,7 @@ impl Routes {
         for (route, changes) in self.services.iter().zip(&mut routed.services) {
             if takes(route.when.as_deref(), &view) {
                 let items = vec![Item {
+                    parent: None,
                     id: id.into(),
                     action: Action::Delete,
                     body: line.clone(),
@@ -232,7 +233,14 @@ impl Routes {
                 for (route, items) in self.services.iter().zip(&mut parcel.items) {
                     if takes(route.when.as_deref(), &view) {
                         let body = self.body(route, view, &id, is_child.then_some(family))?;
-                        items.push(Item { id: id.to_string(), action, body, fence: parcel.fence });
+                        let parent = is_child.then(|| family.clone());
+                        items.push(Item {
+                            id: id.to_string(),
+                            parent,
+                            action,
+                            body,
+                            fence: parcel.fence,
+                        });
                         is_taken = true;
                     }
                 }

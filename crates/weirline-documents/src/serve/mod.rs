@@ -62,6 +62,11 @@ impl Served {
         &self.file
     }
 
+    /// The field that holds a document's id.
+    pub fn id_field(&self) -> &crate::FieldPath {
+        &self.file.pipeline().ids().id
+    }
+
     /// Its `remote` and `pool` stages, in order.
     pub fn stations(&self) -> &[Station] {
         &self.stations

@@ -23,11 +23,15 @@ pub(super) async fn scrape(State(service): State<Arc<Service>>) -> Result<impl I
             pipeline.newest().served.file().pipeline().stage_counts(),
         ));
     }
+    Ok(reply(all))
+}
+
+pub(crate) fn reply(all: Vec<(Stats, Vec<StageCounts>)>) -> impl IntoResponse {
     let (mut registry, mut text) = (Registry::default(), String::new());
     registry.register_collector(Box::new(Scrape(all)));
     // Writing to a string cannot fail.
     let _ = prometheus_text::encode(&mut text, &registry);
-    Ok(([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text))
+    ([(CONTENT_TYPE, prometheus_text::CONTENT_TYPE)], text)
 }
 
 #[derive(Debug)]

@@ -4,7 +4,7 @@ mod access;
 mod admin;
 mod documents;
 mod extract;
-mod metrics;
+pub(crate) mod metrics;
 mod table;
 mod workers;
 

@@ -1,8 +1,10 @@
 //! `weirline send`.
 
+mod recipient;
 mod sender;
 
 use std::io::{self, IsTerminal};
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 use std::thread;
@@ -12,10 +14,12 @@ use clap::{Args, ValueEnum};
 use tracing::Level;
 use weirline_client::{Connection, RemotePipeline, retrying};
 use weirline_documents::run::{Documents, InputSpec, Rejects, RunError, WholeRecord};
-use weirline_documents::{Action, PipelineFile, Registry};
+use weirline_documents::{Action, FieldPath, PipelineFile, Registry};
+use weirline_server::stream::{self, Address};
 
+use self::recipient::Recipient;
 use self::sender::{Sender, Tally};
-use super::{Server, failed, names, only, printable};
+use super::{Server, failed, names, only, printable, usage};
 use crate::arguments::Reading;
 use crate::messages::{is_json, say};
 use crate::{Status, fail};
@@ -25,7 +29,7 @@ const BLOCKS_AHEAD: usize = 16;
 
 #[derive(Args)]
 pub(crate) struct SendArguments {
-    /// The pipeline's name on the server [default: its only one]
+    /// The pipeline's name on the server [default: its only one], or the stream's on NATS
     pipeline: Option<PathBuf>,
     /// Any input that `run` reads; a folder's files are attached; - is standard input [default: -]
     #[arg(value_name = "INPUT")]
@@ -39,6 +43,12 @@ pub(crate) struct SendArguments {
     /// How long to try each request again while the server is away or full
     #[arg(long, value_name = "SECONDS", default_value_t = 120)]
     retry_for: u64,
+    /// How many partitions a stream on NATS has [default: as many as it has, or 8 for a new one]
+    #[arg(long, value_name = "COUNT")]
+    partitions: Option<NonZero<u32>>,
+    /// The field whose value picks the partition of a stream on NATS [default: id]
+    #[arg(long, value_name = "FIELD")]
+    id_field: Option<FieldPath>,
     #[command(flatten)]
     server: Server,
     #[command(flatten)]
@@ -55,10 +65,36 @@ enum ActionName {
 type Block = Result<Vec<WholeRecord>, RunError>;
 
 pub(super) async fn send(arguments: SendArguments) -> Result<Status, Status> {
-    let SendArguments { pipeline, mut inputs, action, rejects, retry_for, server, reading } =
-        arguments;
+    let SendArguments {
+        pipeline,
+        mut inputs,
+        action,
+        rejects,
+        retry_for,
+        partitions,
+        id_field,
+        server,
+        reading,
+    } = arguments;
     let (started, patience) = (Instant::now(), Duration::from_secs(retry_for));
-    let pipeline = choose(&server.connect()?, pipeline, &mut inputs, patience).await?;
+    let pipeline = match server.nats() {
+        Some(urls) => {
+            let name = pipeline.ok_or_else(|| usage("name the stream, and then the inputs"))?;
+            let address =
+                Address::new(&urls, &name.to_string_lossy(), partitions).map_err(usage)?;
+            let id_field = id_field.unwrap_or_else(|| FieldPath::key("id"));
+            let sender = stream::Sender::open(&address, id_field, patience).await;
+            Recipient::Stream(Box::new(sender.map_err(failed)?))
+        }
+        None if partitions.is_some() || id_field.is_some() => {
+            return Err(usage(
+                "--partitions and --id-field are for a stream; add --server nats://...",
+            ));
+        }
+        None => {
+            Recipient::Server(choose(&server.connect()?, pipeline, &mut inputs, patience).await?)
+        }
+    };
     if inputs.is_empty() {
         inputs.push("-".into());
     }

@@ -10,7 +10,7 @@ use weirline_client::{Error, RemotePipeline, retrying};
 use weirline_documents::Action;
 use weirline_documents::run::{Rejects, WholeRecord};
 
-use super::Block;
+use super::{Block, Recipient};
 
 const BATCH_DOCUMENTS: usize = 5000;
 const BATCH_BYTES: usize = 4 << 20;
@@ -29,7 +29,7 @@ pub(super) struct Tally {
 }
 
 pub(super) struct Sender<'a> {
-    pipeline: &'a RemotePipeline,
+    pipeline: &'a Recipient,
     action: Action,
     patience: Duration,
     rejects: Rejects,
@@ -40,7 +40,7 @@ pub(super) struct Sender<'a> {
 
 impl<'a> Sender<'a> {
     pub fn new(
-        pipeline: &'a RemotePipeline,
+        pipeline: &'a Recipient,
         action: Action,
         patience: Duration,
         rejects: Rejects,
@@ -102,7 +102,15 @@ impl<'a> Sender<'a> {
 
     async fn send_batch(&mut self) -> Result<(), Failure> {
         let length = self.batch_length();
-        let mut refused: HashMap<u64, String> = match self.post(length).await {
+        let posted = match self.pipeline {
+            Recipient::Server(pipeline) => self.post(pipeline, length).await,
+            Recipient::Stream(stream) => {
+                let records = self.unsent.iter().take(length);
+                let documents = Vec::from_iter(records.filter_map(|it| it.document.as_ref().ok()));
+                Ok(stream.send(&documents, self.action).await?)
+            }
+        };
+        let mut refused: HashMap<u64, String> = match posted {
             Ok(receipt) => receipt.refused.into_iter().map(|it| (it.line, it.cause)).collect(),
             Err(error) if length == 1 && is_about_record(&error) => [(1, error.to_string())].into(),
             Err(error) if error.is_retryable() => {
@@ -127,8 +135,8 @@ impl<'a> Sender<'a> {
         Ok(())
     }
 
-    async fn post(&self, length: usize) -> Result<Receipt, Error> {
-        let (pipeline, action) = (self.pipeline, self.action);
+    async fn post(&self, pipeline: &RemotePipeline, length: usize) -> Result<Receipt, Error> {
+        let action = self.action;
         let mut lines = Vec::new();
         for document in self.unsent.iter().take(length).filter_map(|it| it.document.as_ref().ok()) {
             let (text, files) = (document.as_str(), document.attachments());

@@ -71,7 +71,7 @@ impl Service for Engine {
         Some("_id")
     }
 
-    fn output(&self, ids: &IdFields) -> Result<Arc<dyn Output>, String> {
+    fn output(&self, _: &str, ids: &IdFields) -> Result<Arc<dyn Output>, String> {
         let read = |path: &PathBuf| {
             let name = path.display();
             let text = std::fs::read_to_string(path)

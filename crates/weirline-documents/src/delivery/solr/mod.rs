@@ -67,7 +67,7 @@ impl Service for Collection {
         true
     }
 
-    fn output(&self, ids: &IdFields) -> Result<Arc<dyn Output>, String> {
+    fn output(&self, _: &str, ids: &IdFields) -> Result<Arc<dyn Output>, String> {
         Ok(Arc::new(Solr {
             connection: Connection::new(&self.http)?,
             collection: self.clone(),

@@ -76,7 +76,7 @@ pub(crate) fn start_couriers<R: Receipts>(
     }
     let couriers = services().map(|service| {
         let name = file.redact(&service.name());
-        (service.output(file.pipeline().ids()))
+        (service.output(file.name(), file.pipeline().ids()))
             .and_then(|output| {
                 Courier::start(name.clone(), output, service.batching(), desk(name.clone()))
             })

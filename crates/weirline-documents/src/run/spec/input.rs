@@ -16,6 +16,9 @@ use crate::run::RunError;
 pub struct InputSpec {
     pub(in crate::run) path: PathBuf,
     pub(in crate::run) settings: ReadSettings,
+    /// If there is one, the fields above mean nothing.
+    #[cfg(feature = "nats")]
+    stream: Option<Box<crate::jetstream::Address>>,
 }
 
 /// How an input is read. What is left unset follows from the input itself.
@@ -134,7 +137,18 @@ impl TryFrom<String> for Encoding {
 impl InputSpec {
     /// The input for a file, folder or glob, in the format that its name gives. `-` is standard input.
     pub fn for_path(path: PathBuf) -> Self {
-        Self { path, settings: ReadSettings::default() }
+        Self {
+            path,
+            settings: ReadSettings::default(),
+            #[cfg(feature = "nats")]
+            stream: None,
+        }
+    }
+
+    /// The stream that it names, if it is no file.
+    #[cfg(feature = "nats")]
+    pub fn stream(&self) -> Option<&crate::jetstream::Address> {
+        self.stream.as_deref()
     }
 
     /// The same input, with all that `settings` sets in place of its own.
@@ -153,7 +167,7 @@ impl InputSpec {
             max_expansion: new.max_expansion.or(old.max_expansion),
             reattach: new.reattach.or(old.reattach),
         };
-        Self { path: self.path, settings }
+        Self { settings, ..self }
     }
 
     /// Whether this is standard input.
@@ -179,6 +193,11 @@ impl InputSpec {
     }
 
     pub(crate) fn format(&self) -> Result<InputFormat, RunError> {
+        #[cfg(feature = "nats")]
+        if let Some(stream) = &self.stream {
+            let advice = "only `weirline run` reads a stream, and as its only input; name a file";
+            return Err(RunError::Refused(format!("cannot read {stream}: {advice}")));
+        }
         if let Some(format) = self.settings.format {
             return Ok(format);
         }
@@ -245,6 +264,9 @@ enum Listed {
         #[serde(default)]
         follow_links: bool,
     },
+    /// A stream of NATS JetStream: one document a message. It must be the only input.
+    #[cfg(feature = "nats")]
+    Jetstream(Box<crate::jetstream::Settings>),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -276,8 +298,8 @@ struct CsvInput {
     max_expansion: Option<NonZero<u64>>,
 }
 
-impl From<Listed> for InputSpec {
-    fn from(listed: Listed) -> Self {
+impl InputSpec {
+    fn of_listed(listed: Listed) -> Result<Self, String> {
         let format = Some(match listed {
             Listed::Jsonl(_) => InputFormat::Jsonl,
             Listed::Json(_) => InputFormat::Json,
@@ -285,6 +307,8 @@ impl From<Listed> for InputSpec {
             Listed::Tsv(_) => InputFormat::Tsv,
             Listed::Xlsx { .. } => InputFormat::Xlsx,
             Listed::Files { .. } => InputFormat::Files,
+            #[cfg(feature = "nats")]
+            Listed::Jetstream(_) => InputFormat::Jsonl,
         });
         let base = ReadSettings { format, ..ReadSettings::default() };
         let (path, settings) = match listed {
@@ -304,8 +328,17 @@ impl From<Listed> for InputSpec {
             Listed::Files { path, hidden, follow_links } => {
                 (path, ReadSettings { hidden, follow_links, ..base })
             }
+            #[cfg(feature = "nats")]
+            Listed::Jetstream(settings) => {
+                let stream = Box::new(settings.input()?);
+                return Ok(Self {
+                    path: stream.stream().into(),
+                    settings: base,
+                    stream: Some(stream),
+                });
+            }
         };
-        Self { path, settings }
+        Ok(Self { settings, ..Self::for_path(path) })
     }
 }
 
@@ -313,7 +346,7 @@ impl<'de> de::Deserialize<'de> for InputSpec {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(match Item::<Listed>::deserialize(deserializer)? {
             Item::Path(path) => Self::for_path(path),
-            Item::Listed(listed) => listed.into(),
+            Item::Listed(listed) => Self::of_listed(listed).map_err(de::Error::custom)?,
         })
     }
 }

@@ -155,6 +155,9 @@ enum Listed {
     /// A webhook, to which batches of changes are posted.
     #[cfg(feature = "http")]
     Http(Box<WebhookSettings>),
+    /// A stream of NATS JetStream, in which a document's id picks its partition.
+    #[cfg(feature = "nats")]
+    Jetstream(Box<crate::jetstream::Settings>),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -189,6 +192,8 @@ impl<'de> de::Deserialize<'de> for OutputSpec {
             Item::Listed(Listed::Solr(it)) => return Self::of_service(it.service()),
             #[cfg(feature = "http")]
             Item::Listed(Listed::Http(it)) => return Self::of_service(it.service()),
+            #[cfg(feature = "nats")]
+            Item::Listed(Listed::Jetstream(it)) => return Self::of_service(it.service()),
         };
         let CsvOutput { path, delimiter, columns } = output;
         if columns.as_ref().is_some_and(Vec::is_empty) {

@@ -142,6 +142,7 @@ impl State {
                     let ticket = entries.len() as u64;
                     entries.push(Entry::vanished(id.clone(), 1));
                     let items = vec![Item {
+                        parent: None,
                         id: id.clone(),
                         action: Action::Delete,
                         body: Vec::new(),

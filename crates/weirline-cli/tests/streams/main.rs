@@ -1,0 +1,11 @@
+//! Runs on streams, against real NATS servers. `.ci/nats` gives the program for `WEIRLINE_NATS_SERVER`.
+
+#![cfg(unix)]
+
+mod cluster;
+mod flow;
+mod letters;
+mod nats;
+mod recovery;
+mod service;
+mod support;
