@@ -68,7 +68,10 @@ impl Nats {
         self.runtime.block_on(async {
             let urls = Vec::from_iter(self.url().split(',').map(String::from));
             let client = async_nats::connect(urls).await.unwrap();
-            let reply = client.request(subject.to_owned(), payload.into().into()).await;
+            // A pulled message keeps its subject, so only an inbox of its own would get it.
+            let request = async_nats::Request::new().inbox(client.new_inbox());
+            let request = request.payload(payload.into().into());
+            let reply = client.send_request(subject.to_owned(), request).await;
             reply.ok().and_then(|it| serde_json::from_slice(&it.payload).ok()).unwrap_or_default()
         })
     }

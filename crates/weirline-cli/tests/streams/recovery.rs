@@ -43,17 +43,17 @@ fn no_message_overtakes_one_that_was_lost_or_held_by_a_killed_process() {
     wait_for("both", || scene.numbers("p.jsonl").len() == 3);
 
     // What another client pulls is, to the process, a response that was lost.
-    let (mut sent, mut was_lost) = (3, false);
-    while !was_lost {
-        was_lost = std::thread::scope(|scope| {
+    let mut sent = 3;
+    wait_for("a loss", || {
+        std::thread::scope(|scope| {
             let other = scope.spawn(|| nats.request("$JS.API.CONSUMER.MSG.NEXT.in.p-0", "1"));
             while !other.is_finished() {
                 scene.send(1, &versions(sent..sent + 2, 1));
                 sent += 2;
             }
             other.join().unwrap()["n"].is_u64()
-        });
-    }
+        })
+    });
     wait_for("all", || scene.numbers("p.jsonl").len() as u64 >= sent);
     assert_eq!(scene.numbers("p.jsonl"), Vec::from_iter(0..sent), "{}", process.log());
 }
