@@ -49,6 +49,8 @@ fn opensearch_ends_with_each_last_version_after_a_process_and_the_leader_are_kil
                 let first = sent.load(SeqCst);
                 scene.send(6, &versions(first..first + ROUND, IDS));
                 sent.store(first + ROUND, SeqCst);
+                // A load that a debug build on two cores keeps up with.
+                std::thread::sleep(std::time::Duration::from_millis(300));
             }
         });
         progress("a start");

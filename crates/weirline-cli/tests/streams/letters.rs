@@ -59,3 +59,19 @@ fn what_is_no_document_or_fills_a_message_is_kept_whole() {
     assert_eq!(scene.numbers("p.jsonl"), [2, 1]);
     assert!(scene.run("dead list in", 0).contains("3 dead letters"));
 }
+
+#[test]
+#[ignore = "needs NATS"]
+fn a_replay_that_a_later_version_got_ahead_of_is_dropped() {
+    let nats = Nats::start(1, &[]);
+    let scene = Scene::new(&nats);
+    scene.pipeline("p", "[]");
+    scene.send(1, &[line("other", 1, "7"), line("a", 2, "7")].concat());
+    let mut checked_to_first = async_nats::HeaderMap::new();
+    checked_to_first.insert("Weirline-Replay", "1 p");
+    for replay in [line("a", 3, "7"), line("b", 4, "7")] {
+        nats.request_with("in.0", checked_to_first.clone(), replay.into());
+    }
+    assert!(scene.run("run p.yaml --until-empty", 0).contains("1 discarded"));
+    assert_eq!(scene.numbers("p.jsonl"), [1, 2, 4]);
+}

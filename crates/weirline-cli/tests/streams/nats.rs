@@ -3,6 +3,7 @@
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
+use async_nats::HeaderMap;
 use serde_json::Value;
 use tempfile::TempDir;
 use tokio::runtime::Runtime;
@@ -65,12 +66,17 @@ impl Nats {
 
     /// The reply's payload, or null if it is no JSON or none comes.
     pub fn request(&self, subject: &str, payload: impl Into<Vec<u8>>) -> Value {
+        self.request_with(subject, HeaderMap::new(), payload.into())
+    }
+
+    pub fn request_with(&self, subject: &str, headers: HeaderMap, payload: Vec<u8>) -> Value {
         self.runtime.block_on(async {
             let urls = Vec::from_iter(self.url().split(',').map(String::from));
             let client = async_nats::connect(urls).await.unwrap();
             // A pulled message keeps its subject, so only an inbox of its own would get it.
             let request = async_nats::Request::new().inbox(client.new_inbox());
-            let request = request.payload(payload.into().into());
+            let request = request.payload(payload.into());
+            let request = if headers.is_empty() { request } else { request.headers(headers) };
             let reply = client.send_request(subject.to_owned(), request).await;
             reply.ok().and_then(|it| serde_json::from_slice(&it.payload).ok()).unwrap_or_default()
         })
