@@ -22,7 +22,8 @@ pub(super) struct Letter {
     pub partition: u32,
     pub id: String,
     pub id_field: String,
-    pub action: Action,
+    /// None if its header named no action that there is.
+    pub action: Option<Action>,
     pub stage: String,
     pub cause: String,
     pub accepted_at: i64,
@@ -65,7 +66,7 @@ pub(super) async fn bury(
         partition: names.number,
         id: record.id.clone(),
         id_field: served.id_field().to_string(),
-        action: record.action.unwrap_or_default(),
+        action: record.action,
         stage: stage.clone(),
         cause: cause.clone(),
         accepted_at: record.accepted_at,

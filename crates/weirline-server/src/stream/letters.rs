@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use weirline_client::wire::{DeadLetter, DocumentVersion, Handled, Selection, State};
-use weirline_documents::jetstream::{Connection, Outgoing};
+use weirline_documents::jetstream::{ACTION_HEADER, Connection, Outgoing};
 use weirline_documents::{Document, FieldPath, Query, View};
 
 use super::letter::Letter;
@@ -78,7 +78,8 @@ impl Letters {
     async fn meets(&self, letter: &Letter, query: Option<&Query>) -> Result<bool> {
         let Some(query) = query else { return Ok(true) };
         let document = Document::parse(&as_line(&letter.payload(&self.site).await?));
-        Ok(document.is_ok_and(|it| query.holds(&View::new(&it.with_action(letter.action), &[]))))
+        let action = letter.action.unwrap_or_default();
+        Ok(document.is_ok_and(|it| query.holds(&View::new(&it.with_action(action), &[]))))
     }
 
     /// Marks those of one partition that are superseded, or that may be for all that can be known.
@@ -139,7 +140,7 @@ impl Letters {
             .or_else(|_| to_raw_value(&String::from_utf8_lossy(&payload)));
         Ok(DocumentVersion {
             sequence: letter.sequence,
-            action: letter.action,
+            action: letter.action.unwrap_or_default(),
             state: State::Dead,
             stage: Some(letter.stage),
             cause: Some(letter.cause),
@@ -164,8 +165,16 @@ impl Letters {
             }
             let letter = self.whole(&found).await?;
             let (place, payload) = ((&site.stream, letter.partition), letter.payload(site).await?);
-            let message = Outgoing::document(place, &letter.id, letter.action, payload)
-                .with(REPLAY_HEADER, format_args!("{} {}", found.checked, token(&letter.pipeline)));
+            let mut message =
+                Outgoing::document(place, &letter.id, letter.action.unwrap_or_default(), payload)
+                    .with(
+                        REPLAY_HEADER,
+                        format_args!("{} {}", found.checked, token(&letter.pipeline)),
+                    );
+            if letter.action.is_none() {
+                // It may have been meant as a delete, so it must not come back as an add.
+                message = message.with(ACTION_HEADER, "unknown");
+            }
             site.nats.publish(message.once(&found.subject)).await?;
             self.erase(&letter).await?;
             done.handled += 1;

@@ -74,7 +74,10 @@ impl Reader {
         }
         if let Some(info) = names.consumer_info(site).await? {
             let is_idle = info["num_ack_pending"] == 0 && info["config"]["ack_policy"] == "all";
-            if is_idle || arrived == Some(count(&info)) {
+            // A new leader may have used the same counts for other messages.
+            let is_whole = arrived == Some(count(&info))
+                && info["delivered"]["stream_seq"].as_u64() <= Some(self.taken);
+            if is_idle || is_whole {
                 return Pull::new(&site.nats, &names.consumer, count(&info)).await;
             }
             site.nats.call(&format!("CONSUMER.DELETE.{}", names.consumer), Value::Null).await?;
