@@ -113,7 +113,9 @@ async fn run_until_signal(served: Served, settings: RunSettings) -> Result<Statu
         }
     };
     let stats = run.stats();
-    report(&stats, started.elapsed().as_secs_f64());
+    if ended.is_ok() || stats.delivered + stats.discarded + stats.dead > 0 {
+        report(&stats, started.elapsed().as_secs_f64());
+    }
     ended.map_err(fail)?;
     Ok(if is_empty && stats.dead > 0 { Status::Rejects } else { Status::Done })
 }

@@ -104,6 +104,7 @@ fn wrong_settings_are_refused_and_no_password_is_shown() {
 
     scene.url = scene.url.replace("barley", "sesame");
     scene.send(2, &versions(0..1, 1));
+    assert!(scene.run("send ni sent.jsonl", 0).contains("which nothing reads yet"));
     assert!(scene.run("send in sent.jsonl --partitions 3", 1).contains("has 2 partitions, not 3"));
     scene.pipeline("p", "[]");
     assert!(scene.run("run p.yaml --partitions 2", 1).contains("no partition 2"));

@@ -25,7 +25,8 @@ fn a_replay_reaches_only_its_pipeline_and_undoes_no_later_version() {
 
     let listed = scene.run("dead list in", 0);
     assert!(listed.contains("a  number:") && listed.contains("b (superseded)"), "{listed}");
-    assert!(scene.run("dead list in/other", 0).contains("0 dead letters"));
+    assert!(scene.run("dead list in/other", 1).contains("no pipeline `other` has read"));
+    assert!(scene.run("dead list in/p", 0).contains("3 dead letters"));
     let shown = scene.run("dead show in --id a", 0);
     assert!(shown.contains(sent[0].trim()) && shown.contains("\n  number: "), "{shown}");
     assert!(scene.run("dead replay in", 0).contains("1 dead letter replayed, 2 skipped"));
@@ -34,6 +35,7 @@ fn a_replay_reaches_only_its_pipeline_and_undoes_no_later_version() {
     assert_eq!(scene.numbers("p.jsonl"), [3, 5, 1]);
     scene.run("run other.yaml --until-empty", 0);
     assert_eq!(scene.numbers("other.jsonl"), [1, 2, 3, 4, 5]);
+    assert!(scene.run("dead list in/other", 0).contains("0 dead letters"));
     assert!(scene.run("dead remove in --all", 0).contains("2 dead letters removed"));
     assert_eq!(nats.messages("in_dead"), 0);
 }

@@ -123,7 +123,9 @@ impl Settings {
         };
         let is_plain = |it: u8| it.is_ascii_alphanumeric() || b"-_".contains(&it);
         if !(1..=64).contains(&self.stream.len()) || !self.stream.bytes().all(is_plain) {
-            return Err("a stream's name is up to 64 ASCII letters, digits, `-` and `_`".into());
+            return Err(
+                "expected a stream's name, of up to 64 ASCII letters, digits, `-` and `_`".into()
+            );
         }
         let partitions = self.partitions.map(NonZero::get);
         if partitions > Some(MOST_PARTITIONS) {

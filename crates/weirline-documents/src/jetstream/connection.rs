@@ -72,12 +72,15 @@ impl Connection {
         }
         let client = options.connect(&address.servers).await.map_err(|why| match why.kind() {
             ConnectErrorKind::Authentication | ConnectErrorKind::AuthorizationViolation => {
-                Error::Fatal("NATS refused the login; check the user, token or credentials".into())
+                Error::Fatal(String::from(match address.login {
+                    None => "NATS asks for a login; put `user:password@` or `token@` in the URL",
+                    Some(_) => "NATS refused the login; check the user, token or credentials",
+                }))
             }
             _ if why.kind() == ConnectErrorKind::Tls || why.to_string().contains("certificate") => {
-                Error::Fatal(format!("cannot connect to NATS: {why}; check `ca` and the host name"))
+                Error::Fatal(format!("cannot connect to NATS: {why}; check `ca` and the host name, or use nats:// if it has no TLS"))
             }
-            _ => Error::Outage(format!("cannot connect to NATS: {why}")),
+            _ => Error::Outage(format!("cannot connect to NATS: {why}; check the URL, and that it runs")),
         })?;
         Ok(Self { client, address: address.clone() })
     }

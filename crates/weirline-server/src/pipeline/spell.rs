@@ -40,8 +40,19 @@ impl Pipeline {
             self.core.store.add_runner().await.map(|runner| (runner, asked))
         };
         while let Some((runner, started)) = self.insist(version, &order, add).await {
-            let taker =
-                Taker { pipeline: self.number, version, runner, most: 1024, has_stations: false };
+            // A load stays in a core's cache, unless each costs round trips under a shared lock.
+            let (most, most_bytes) = match self.core.store.takeover() {
+                None => (1024, 512 << 10),
+                Some(_) => (2048, 2 << 20),
+            };
+            let taker = Taker {
+                pipeline: self.number,
+                version,
+                runner,
+                most,
+                most_bytes,
+                has_stations: false,
+            };
             let ended = self.spell(taker, started, order.clone()).await;
             self.insist(version, &order, || self.core.store.release_runner(runner)).await;
             match ended.unwrap_or_else(|refusal| Ended::Failed(refusal.problem.error)) {

@@ -7,8 +7,6 @@ use super::entries::{Entry, RENAMED, START, ready_queue};
 use super::sql::{Access, with};
 use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
 
-/// A load stays in a core's cache, and a crash repeats little.
-const MOST_BYTES: usize = 512 << 10;
 /// A smaller load is read at once, which is quicker than waking a reader.
 const SMALL_BYTES: usize = 16 << 10;
 /// So many batches may be passed over, as they share an id with one that is under way.
@@ -24,6 +22,7 @@ pub(crate) struct Taker {
     pub runner: i64,
     /// The most documents in a load, unless one batch has more.
     pub most: usize,
+    pub most_bytes: usize,
     /// Then every document stops at one, where it is held behind any earlier version of its id.
     pub has_stations: bool,
 }
@@ -113,7 +112,7 @@ impl Transaction<'_> {
         let mut tasks =
             Vec::from_iter(rows.map(|mut it| (it.number(), it.number(), it.small(), it.size())));
         let offered = tasks.len();
-        tasks.truncate(fitting(tasks.iter().map(|it| it.3), MOST_BYTES));
+        tasks.truncate(fitting(tasks.iter().map(|it| it.3), taker.most_bytes));
         self.sql.run_each(
             "UPDATE tasks SET offer = NULL, runner = $2, attempts = attempts + 1 WHERE task = $1",
             tasks.iter().map(|it| with![it.0, taker.runner]),
@@ -147,7 +146,7 @@ impl Transaction<'_> {
                     (row.number(), row.small(), row.size(), row.bytes());
                 let own = Vec::from_iter(unpack_keys(&own));
                 if !keys.is_empty()
-                    && (keys.len() + own.len() > taker.most || bytes + size > MOST_BYTES)
+                    && (keys.len() + own.len() > taker.most || bytes + size > taker.most_bytes)
                 {
                     break 'pages false;
                 }

@@ -41,6 +41,12 @@ impl Letters {
         let stream = Error::allow(Error::NO_STREAM, nats.stream().await)?;
         let missing = || Error::Fatal(format!("cannot find {address}; check its name"));
         let site = Site::open(nats, stream.ok_or_else(missing)?).await?;
+        if let Some(name) = pipeline
+            && site.last(&format!("{}.claim.{}.*", site.claims(), token(name))).await?.is_none()
+        {
+            let why = format!("no pipeline `{name}` has read {address}; check its name");
+            return Err(Error::Fatal(why));
+        }
         let subjects = format!("{}.letter.{}.*", site.dead(), pipeline.map_or("*".into(), token));
         Ok(Self { site, subjects })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_nats::{HeaderName, Subject, Subscriber};
 use futures_util::{FutureExt, StreamExt};
 use serde_json::json;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout_at};
 use weirline_documents::jetstream::Connection;
 
 use super::message::Message;
@@ -15,6 +15,8 @@ use super::{Error, Result};
 pub(super) const BATCH: usize = 1000;
 const BATCH_BYTES: usize = 8 << 20;
 const EXPIRY: Duration = Duration::from_secs(1);
+/// How long after its expiry a request may still bring something.
+const GRACE: Duration = Duration::from_millis(100);
 /// How long messages wait for the next one.
 const LINGER: Duration = Duration::from_millis(2);
 
@@ -25,6 +27,9 @@ pub(super) struct Pull {
     replies: Subscriber,
     /// How many messages the open request may still bring.
     awaited: usize,
+    /// When to give up on it, and whether the one before it ended in silence.
+    due: Instant,
+    was_silent: bool,
     /// The consumer's count of deliveries, as far as they have all arrived.
     pub delivered: u64,
     /// How many messages came after the last one, when that was delivered.
@@ -38,8 +43,19 @@ impl Pull {
         let (nats, inbox) = (nats.clone(), nats.client().new_inbox());
         let replies = nats.client().subscribe(inbox.clone()).await.map_err(outage)?;
         let subject = format!("$JS.API.CONSUMER.MSG.NEXT.{consumer}");
-        let (awaited, backlog, is_broken) = Default::default();
-        Ok(Self { nats, subject, inbox, replies, awaited, delivered, backlog, is_broken })
+        let (due, (awaited, was_silent, backlog, is_broken)) = (Instant::now(), Default::default());
+        Ok(Self {
+            nats,
+            subject,
+            inbox,
+            replies,
+            awaited,
+            due,
+            was_silent,
+            delivered,
+            backlog,
+            is_broken,
+        })
     }
 
     /// Up to `most` messages, each with the subject that acknowledges it, or none if none came for
@@ -47,16 +63,20 @@ impl Pull {
     pub async fn next(&mut self, most: usize) -> Result<Vec<(Message, Subject)>> {
         let mut messages = Vec::new();
         if self.awaited == 0 && !self.is_broken {
-            self.ask().await?;
+            self.ask(false).await?;
         }
         while messages.len() < most && self.awaited > 0 && !self.is_broken {
-            let patience = if messages.is_empty() { EXPIRY * 3 } else { LINGER };
             let reply = match self.replies.next().now_or_never() {
                 Some(ready) => ready,
-                None => timeout(patience, self.replies.next()).await.ok().flatten(),
+                None => {
+                    let due = if messages.is_empty() { self.due } else { Instant::now() + LINGER };
+                    timeout_at(due, self.replies.next()).await.ok().flatten()
+                }
             };
             match reply {
                 None if !messages.is_empty() => break,
+                // NATS 2.9 drops a request without a word if a message finds it expired.
+                None if !self.was_silent => self.ask(true).await?,
                 None => self.is_broken = true,
                 Some(reply) => messages.extend(self.read(reply)),
             }
@@ -67,12 +87,13 @@ impl Pull {
         }
     }
 
-    async fn ask(&mut self) -> Result<()> {
+    async fn ask(&mut self, was_silent: bool) -> Result<()> {
         let client = self.nats.client();
         let (expires, bytes) = (EXPIRY.as_nanos() as u64, BATCH_BYTES + client.max_payload());
         let request = json!({ "batch": BATCH, "max_bytes": bytes, "expires": expires }).to_string();
         let (subject, inbox) = (self.subject.clone(), self.inbox.clone());
-        self.awaited = BATCH;
+        let patience = if was_silent { EXPIRY * 3 } else { EXPIRY + GRACE };
+        (self.awaited, self.due, self.was_silent) = (BATCH, Instant::now() + patience, was_silent);
         client.publish_with_reply(subject, inbox, request.into()).await.map_err(outage)
     }
 

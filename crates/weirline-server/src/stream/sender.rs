@@ -29,7 +29,14 @@ impl Sender {
     /// If it lasts longer, or the stream has other partitions than `address` says.
     pub async fn open(address: &Address, id_field: FieldPath, patience: Duration) -> Result<Self> {
         let nats = retrying(patience, async || Connection::open(address).await).await?;
-        let stream = retrying(patience, async || nats.ensure_stream().await).await?;
+        let found = retrying(patience, async || nats.stream().await).await;
+        let stream = match Error::allow(Error::NO_STREAM, found)? {
+            Some(stream) => stream,
+            None => {
+                tracing::warn!("creating {address}, which nothing reads yet");
+                retrying(patience, async || nats.ensure_stream().await).await?
+            }
+        };
         Ok(Self { nats, stream, id_field, patience })
     }
 

@@ -115,6 +115,7 @@ fn a_mistake_beside_a_password_does_not_quote_it() {
         "opensearch: { url: 'http://me:plum/7-kettle@h', index: i }",
         "opensearch: { url: 'http://h', password: plum-7-kettle, index: i }",
         "opensearch: { url: 'http://h', username: me, password: \"plum, 7-kettle\", indx: i }",
+        "jetstream: { url: 'nats://h', stream: s, pass: plum-7-kettle }",
         "opensearch:\n      pasword: plum-7-kettle",
     ] {
         let shown =

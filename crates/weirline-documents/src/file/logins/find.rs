@@ -11,8 +11,8 @@ use crate::file::node::{Content, Node};
 use crate::file::yaml::{Written, parse_written};
 
 /// The name of a key, a parameter or a variable that holds a secret.
-const NAME: &str = r"[a-z0-9_.-]*(?:pas+w[a-z0-9_]*|passphrase|pwd|secret|token|authorization
-    |credentials?|(?:api|secret|access|private)[_-]?key)";
+const NAME: &str = r"(?:\bpass|[a-z0-9_.-]*(?:pas+w[a-z0-9_]*|passphrase|pwd|secret|token|authorization
+    |credentials?|(?:api|secret|access|private)[_-]?key))";
 const HARMLESS_HEADERS: [&str; 4] = ["accept", "accept-language", "content-type", "user-agent"];
 
 type Pattern = LazyLock<Regex>;

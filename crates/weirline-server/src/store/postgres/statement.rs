@@ -10,6 +10,8 @@ use crate::store::sql::{Cell, Parameter, Row};
 
 /// Statements that are on their way before the first has been answered.
 const IN_FLIGHT: usize = 512;
+/// The database copies an array several times, which then costs more than a statement does.
+const LARGE_BYTES: usize = 32 << 10;
 
 pub(super) struct Prepared {
     single: Statement,
@@ -39,7 +41,10 @@ impl Prepared {
         found: &mut dyn FnMut(usize, Row),
     ) -> Result<u64> {
         let runs = parameters.len().checked_div(width).unwrap_or(1);
-        if let Some(joined) = self.joined.as_ref().filter(|_| runs > 1) {
+        let is_large =
+            |it: &Parameter<'_>| matches!(it, Parameter::Bytes(it) if it.len() > LARGE_BYTES);
+        let joins = runs > 1 && !parameters.iter().any(is_large);
+        if let Some(joined) = self.joined.as_ref().filter(|_| joins) {
             let columns =
                 (0..width).map(|at| Vec::from_iter(parameters[at..].iter().step_by(width)));
             let (mut rows, changed) = run(client, joined, columns).await?;

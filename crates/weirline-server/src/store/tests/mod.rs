@@ -114,7 +114,14 @@ impl Bench {
 
     fn runner(&self, version: u32, shape: Shape) -> Taker {
         let (runner, has_stations) = (block_on(self.add_runner()).unwrap(), shape != Shape::Local);
-        Taker { pipeline: self.pipeline, version, runner, most: 100, has_stations }
+        Taker {
+            pipeline: self.pipeline,
+            version,
+            runner,
+            most: 100,
+            most_bytes: 512 << 10,
+            has_stations,
+        }
     }
 
     fn next(&self, taker: Taker) -> Option<Load<Taken>> {
