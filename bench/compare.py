@@ -14,16 +14,20 @@ import sys
 import tempfile
 import time
 from itertools import zip_longest
+from math import inf
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
+# A peer that takes more seconds than this is left out, and its time shown as inf.
+PATIENCE = 15
 binary, source = sys.argv[1:3]
 goal = float(sys.argv[3]) if len(sys.argv) > 3 else 2.0
 
 
 def peer(name: str, target: Path) -> float:
     target.unlink(missing_ok=True)
-    return float(subprocess.check_output([sys.executable, HERE / "peers.py", name, source, target]))
+    job: list[str | Path] = [sys.executable, HERE / "peers.py", name, source, target]
+    return float(subprocess.check_output(job, timeout=None if name == "python" else PATIENCE))
 
 
 def weirline(target: Path) -> tuple[float, int]:
@@ -44,7 +48,10 @@ with tempfile.TemporaryDirectory() as folder:
         seconds["weirline"].append(took)
         peak_mb = max(peak_mb, mb)
         for name in ("duckdb", "polars"):
-            seconds[name].append(peer(name, theirs))
+            try:
+                seconds[name].append(inf if inf in seconds[name] else peer(name, theirs))
+            except subprocess.TimeoutExpired:
+                seconds[name].append(inf)
     peer("python", theirs)
     with ours.open(encoding="utf-8") as got, theirs.open(encoding="utf-8") as want:
         for number, (a, b) in enumerate(zip_longest(got, want, fillvalue="{}"), 1):

@@ -1,0 +1,118 @@
+#!/usr/bin/env python3
+"""Times `weirline run` on inputs of other shapes than the articles that it was tuned to.
+
+    shapes.py WEIRLINE_BINARY [SHAPE...]
+
+Each shape is about 50 MB, and goes through the stages of articles.yaml by way of compare.py, which
+checks the output. The jobs that no peer has are timed beside a baseline of their own.
+"""
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+BYTES = 50_000_000
+binary, *chosen = sys.argv[1:]
+dice = random.Random(1)
+
+
+def words(letters: str, count: int) -> str:
+    return " ".join("".join(dice.choices(letters, k=dice.randint(2, 9))) for _ in range(count))
+
+
+def nested(depth: int) -> object:
+    return {"n": dice.randrange(1000), "in": nested(depth - 1)} if depth else words(LATIN, 3)
+
+
+LATIN = "abcdefghijklmnopqrstuvwxyz"
+SHAPES: dict[str, Callable[[], dict[str, object]]] = {
+    "small": dict,
+    "large": lambda: {"body": words(LATIN, 15_000) * 100},
+    "wide": lambda: {f"field{it}": words(LATIN, 1) if it % 2 else it for it in range(500)},
+    "deep": lambda: {"body": nested(50)},
+    "escapes": lambda: {"body": words('abc"\\\n\t\x01', 100)},
+    "non-latin": lambda: {"body": words("水流れ堰водаплотинаماء", 60)},
+    "spaces": lambda: {"body": words(LATIN, 150)},
+}
+
+
+def write(path: Path, shape: str, count: int = sys.maxsize, undated: bool = False) -> None:
+    extras = [SHAPES[shape]() for _ in range(2 if shape == "large" else 200)]
+    separators = (", ", ": ") if shape == "spaces" else (",", ":")
+    with path.open("wb") as out:
+        for at in range(count):
+            if out.tell() >= BYTES:
+                break
+            day = "soon" if undated and at % 2 else f"{at % 28 + 1:02}/01/2026 10:{at % 60:02}"
+            fields = {"lang": "xx" if at % 20 == 2 else "en", "title": f"t{at}", "internal": 1}
+            fields |= {"url": f"https://h.org/{at}", "published": day}
+            document = fields | extras[at % len(extras)]
+            out.write(json.dumps(document, ensure_ascii=False, separators=separators).encode())
+            out.write(b"\n")
+
+
+def beside(name: str, folder: Path, job: list[str], baseline: list[str], rounds: int) -> None:
+    def seconds(command: list[str]) -> float:
+        for old in folder.glob("out*"):
+            old.unlink()
+        start = time.perf_counter()
+        ran = subprocess.run(command, cwd=folder, capture_output=True, check=False)
+        if ran.returncode not in (0, 3):
+            sys.exit(ran.stderr.decode())
+        return time.perf_counter() - start
+
+    turns = [(seconds(job), seconds(baseline)) for _ in range(rounds)]
+    ours, theirs = (statistics.median(it) * 1000 for it in zip(*turns, strict=True))
+    print(f"{name}: {ours / theirs:.2f}x the baseline's time; {ours:.1f} ms, {theirs:.1f} ms")
+
+
+def run(source: str, pipeline: str = str(HERE / "articles.yaml")) -> list[str]:
+    return [binary, "run", pipeline, source, "-o", "out.jsonl", "--rejects", "out.rejects.jsonl"]
+
+
+def ten_documents(folder: Path) -> None:
+    write(folder / "in.jsonl", "spaces", count=10)
+    beside("ten documents, beside --version", folder, run("in.jsonl"), [binary, "--version"], 101)
+
+
+def rejects(folder: Path) -> None:
+    write(folder / "in.jsonl", "spaces")
+    write(folder / "half.jsonl", "spaces", undated=True)
+    beside("half rejected, beside none", folder, run("half.jsonl"), run("in.jsonl"), 5)
+
+
+def stages(folder: Path) -> None:
+    write(folder / "in.jsonl", "spaces")
+    for count in (10, 100):
+        copies = [{"copy": {"from": "title", "to": f"copy{it}"}} for it in range(count)]
+        (folder / f"{count}.yaml").write_text(json.dumps({"stages": copies}))
+    many, few = run("in.jsonl", "100.yaml"), run("in.jsonl", "10.yaml")
+    beside("100 stages, beside 10", folder, many, few, 5)
+
+
+def files(folder: Path) -> None:
+    write(folder / "in.jsonl", "small", count=100_000)
+    (folder / "files").mkdir()
+    for at, line in enumerate((folder / "in.jsonl").read_bytes().splitlines(keepends=True)):
+        (folder / "files" / f"{at}.jsonl").write_bytes(line)
+    cat = ["sh", "-c", "find files -type f | sort | xargs cat > out.jsonl"]
+    beside("100,000 files, beside cat", folder, run("files/*.jsonl"), cat, 3)
+
+
+JOBS = {job.__name__: job for job in (ten_documents, rejects, stages, files)}
+binary = str(Path(binary).resolve())
+for name in chosen or [*SHAPES, *JOBS]:
+    with tempfile.TemporaryDirectory() as scratch:
+        if name in JOBS:
+            JOBS[name](Path(scratch))
+            continue
+        write(Path(scratch, "in.jsonl"), name)
+        print(name, end=": ", flush=True)
+        compare = [sys.executable, str(HERE / "compare.py"), binary, f"{scratch}/in.jsonl"]
+        subprocess.run(compare, check=False)
