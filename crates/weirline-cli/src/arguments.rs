@@ -89,6 +89,16 @@ pub(crate) enum Command {
     MoveStore(crate::move_store::MoveArguments),
     #[command(flatten)]
     Remote(Box<crate::remote::Command>),
+    /// Print a script that completes these commands in a shell
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Write a man page for each command
+    Man {
+        /// Where they go, such as ~/.local/share/man/man1
+        folder: PathBuf,
+    },
 }
 
 #[derive(Args)]

@@ -12,6 +12,7 @@
 mod arguments;
 mod demo;
 mod diff;
+mod help;
 mod import;
 mod init;
 mod messages;
@@ -33,7 +34,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 use clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
 use tracing::Level;
 use weirline_documents::PipelineFile;
@@ -61,7 +62,8 @@ enum Status {
 pub fn main(registry: &Registry) -> ExitCode {
     weirline_documents::serve_extraction();
     let is_json = arguments::ask_for_json();
-    let Arguments { command, reporting } = match Arguments::try_parse() {
+    let parsed = help::command().try_get_matches().and_then(|it| Arguments::from_arg_matches(&it));
+    let Arguments { command, reporting } = match parsed {
         Ok(arguments) => arguments,
         Err(error)
             if error.use_stderr()
@@ -91,6 +93,8 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Init(arguments) => init::init(*arguments),
         Command::ImportHydra(arguments) => import::hydra(arguments),
         Command::Remote(command) => remote::run(*command),
+        Command::Completions { shell } => help::completions(shell),
+        Command::Man { folder } => help::man(&folder),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
 }

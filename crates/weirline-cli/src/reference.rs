@@ -29,7 +29,7 @@ fn list(registry: &Registry) -> String {
         + "\n`weirline stages NAME` gives the parameters of one, and an example.\n"
 }
 
-fn print(text: &str) -> Result<Status, Status> {
+pub(crate) fn print(text: &str) -> Result<Status, Status> {
     match io::stdout().write_all(text.as_bytes()) {
         Ok(()) => Ok(Status::Done),
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Status::OutputClosed),

@@ -71,3 +71,24 @@ fn a_url_in_the_wrong_place_keeps_its_password_to_itself() {
         }
     }
 }
+
+#[test]
+fn help_and_man_pages_have_examples() {
+    let folder = Folder::new(PASS_THROUGH);
+    assert!(folder.run("check --help").exits(0).stdout.contains("\n  weirline check news.yaml"));
+    folder.run("man man/man1").exits(0);
+    assert!(folder.read("man/man1/weirline-check.1").contains("weirline check news.yaml"));
+    assert!(folder.read("man/man1/weirline-dead-replay.1").contains("stage"));
+    folder.run("man p.yaml").exits(1).says("name another folder");
+}
+
+#[test]
+#[cfg(unix)]
+fn bash_completes_an_option() {
+    let folder = Folder::new(PASS_THROUGH);
+    let script = folder.run("completions bash").exits(0).stdout
+        + "COMP_WORDS=(weirline run --rej) COMP_CWORD=2\n\
+           _weirline weirline --rej run\n\
+           echo ${COMPREPLY[@]}";
+    assert_eq!(folder.with("try", script).shell("bash try").stdout, "--rejects\n");
+}

@@ -1,0 +1,84 @@
+//! The examples of `--help`, and what else is made from the commands: completions and man pages.
+
+use std::path::Path;
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use crate::arguments::Arguments;
+use crate::reference::print;
+use crate::{Status, fail};
+
+/// Each is shown under the command that it starts with.
+const EXAMPLES: &[&str] = &[
+    "run news.yaml articles.jsonl --output clean.jsonl",
+    "run news.yaml export.csv --encoding windows-1252",
+    "run index.yaml reports/ --state reports.state",
+    "stages date",
+    "trace news.yaml articles.jsonl --id n1 --field published",
+    "check news.yaml",
+    "test news.yaml",
+    "diff news.yaml changed.yaml articles.jsonl",
+    "init export.csv --output news.yaml",
+    "import-hydra copy.properties solr.properties --name news",
+    "serve news.yaml",
+    "serve news.yaml --data postgres://weirline@localhost/weirline",
+    "move-store weirline-data postgres://weirline@localhost/weirline",
+    "send news articles.jsonl",
+    "send articles articles.jsonl --server nats://localhost:4222",
+    "status news --id n1",
+    "pause news",
+    "resume news",
+    "apply news.yaml",
+    "apply --rollback news",
+    "dead list news --stage date",
+    "dead replay news --id n1",
+    "completions bash",
+    "man /usr/local/share/man/man1",
+];
+
+const FIRST_STEPS: &[&str] =
+    &["init articles.jsonl", "run pipeline.yaml articles.jsonl --output clean.jsonl", "demo"];
+
+/// All commands, with their examples.
+pub(crate) fn command() -> Command {
+    with_examples(Arguments::command(), FIRST_STEPS).mut_subcommands(|command| {
+        let is_own = |line: &&str| line.split(' ').next() == Some(command.get_name());
+        let own = Vec::from_iter(EXAMPLES.iter().copied().filter(is_own));
+        if own.is_empty() { command } else { with_examples(command, &own) }
+    })
+}
+
+fn with_examples(command: Command, examples: &[&str]) -> Command {
+    let lines = String::from_iter(examples.iter().map(|line| format!("\n  weirline {line}")));
+    let rest = command.get_after_help().map(|it| format!("\n\n{it}")).unwrap_or_default();
+    command.after_help(format!("Examples:{lines}{rest}"))
+}
+
+pub(crate) fn completions(shell: Shell) -> Result<Status, Status> {
+    // The generator panics if it cannot write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "weirline", &mut script);
+    print(&String::from_utf8_lossy(&script))
+}
+
+pub(crate) fn man(folder: &Path) -> Result<Status, Status> {
+    let written =
+        std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command(), folder));
+    written.map(|()| Status::Done).map_err(|why| {
+        fail(format_args!("cannot write to {}: {why}; name another folder", folder.display()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_example_is_valid_usage() {
+        for line in EXAMPLES.iter().chain(FIRST_STEPS) {
+            let words = ["weirline"].into_iter().chain(line.split(' '));
+            command().try_get_matches_from(words).unwrap_or_else(|why| panic!("{line}: {why}"));
+        }
+    }
+}
