@@ -8,6 +8,7 @@ mod crash;
 mod demo;
 mod documents;
 mod faults;
+mod fuzz;
 mod hydra;
 mod hydra_client;
 mod hydra_refusals;
