@@ -34,7 +34,7 @@ const EXAMPLES: &[&str] = &[
     "dead list news --stage date",
     "dead replay news --id n1",
     "completions bash",
-    "man /usr/local/share/man/man1",
+    "man ~/.local/share/man/man1",
 ];
 
 const FIRST_STEPS: &[&str] =
