@@ -20,6 +20,8 @@ pub struct Tsid {
     epoch: SystemTime,
     node: u64,
     node_bits: u32,
+    /// Another process may have drawn the same node, so each millisecond's counter starts at random.
+    is_node_drawn: bool,
     as_number: bool,
     /// The last milliseconds and counter, as one number so that a full counter carries over.
     last: Arc<AtomicU64>,
@@ -31,6 +33,7 @@ impl Default for Tsid {
             epoch: SystemTime::UNIX_EPOCH + Duration::from_secs(1_577_836_800),
             node: fastrand::u64(..1 << 10),
             node_bits: 10,
+            is_node_drawn: true,
             as_number: false,
             last: Arc::default(),
         }
@@ -38,8 +41,9 @@ impl Default for Tsid {
 }
 
 impl Tsid {
-    /// Counts from 2020, with a random node of 10 bits. Give each process its own
-    /// [`node`](Self::node) where several make ids.
+    /// Counts from 2020, with a random node of 10 bits. Two processes that make an id in the same
+    /// millisecond make the same one about once in two million times; a [`node`](Self::node) for
+    /// each rules that out.
     pub fn new() -> Self {
         Self::default()
     }
@@ -47,7 +51,7 @@ impl Tsid {
     /// Snowflake ids as Twitter laid them out: its epoch, a node of 10 bits, in decimal.
     pub fn snowflake(node: u32) -> Result<Self> {
         let epoch = SystemTime::UNIX_EPOCH + Duration::from_millis(1_288_834_974_657);
-        Ok(Self::new().node(node, 10)?.epoch(epoch).as_number())
+        Ok(Self { as_number: true, ..Self::new().node(node, 10)?.epoch(epoch) })
     }
 
     /// Sets the node, and how many bits (at most 20) it takes from the counter.
@@ -58,7 +62,8 @@ impl Tsid {
                  use at most {MOST_NODE_BITS} bits, and a node that fits in them"
             )));
         }
-        Ok(Self { node: node.into(), node_bits: bits, last: Arc::default(), ..self })
+        let (node, last) = (node.into(), Arc::default());
+        Ok(Self { node, node_bits: bits, is_node_drawn: false, last, ..self })
     }
 
     /// Sets the time from which milliseconds are counted.
@@ -66,19 +71,17 @@ impl Tsid {
     pub fn epoch(self, epoch: SystemTime) -> Self {
         Self { epoch, last: Arc::default(), ..self }
     }
-
-    /// Gives ids as decimal numbers.
-    #[must_use]
-    pub fn as_number(self) -> Self {
-        Self { as_number: true, ..self }
-    }
 }
 
 impl UidGenerator for Tsid {
     fn generate(&self, at: SystemTime) -> Uid {
         let counter_bits = LOW_BITS - self.node_bits;
         let millis = at.duration_since(self.epoch).unwrap_or_default().as_millis() as u64;
-        let after = |last: u64| last.wrapping_add(1).max(millis << counter_bits);
+        let first = if self.is_node_drawn { fastrand::u64(..1 << (counter_bits - 1)) } else { 0 };
+        let after = |last: u64| match last >> counter_bits < millis {
+            true => millis << counter_bits | first,
+            false => last.wrapping_add(1),
+        };
         let (Ok(last) | Err(last)) = self.last.fetch_update(Relaxed, Relaxed, |n| Some(after(n)));
         let (millis, counter) = (after(last) >> counter_bits, after(last) % (1 << counter_bits));
         let id = millis << LOW_BITS | self.node << counter_bits | counter;

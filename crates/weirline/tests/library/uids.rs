@@ -52,6 +52,13 @@ fn tsids_rise_when_the_counter_is_full_or_the_clock_goes_back() -> Outcome {
     Ok(())
 }
 
+#[test]
+fn generators_that_drew_the_same_node_still_give_different_tsids() {
+    fastrand::seed(1);
+    let ids = HashSet::<_>::from_iter((0..2000).map(|_| Tsid::new().generate(at(MILLIS))));
+    assert!(ids.len() > 1990, "only {} ids, for 1,024 nodes", ids.len());
+}
+
 #[cfg(feature = "ulid")]
 #[test]
 fn a_ulid_starts_with_its_milliseconds() {
