@@ -34,7 +34,8 @@ impl Logs {
         Self { filter, writer: BoxMakeWriter::new(io::stderr) }
     }
 
-    /// Sets the filter: a level, and levels by target, such as `warn,my_crate=debug`.
+    /// Sets the filter: a level, and levels by target, such as `info,my_crate=debug`.
+    /// Without a level, other targets log from `warn` up.
     pub fn filter(self, filter: impl Into<String>) -> Self {
         Self { filter: filter.into(), ..self }
     }
@@ -82,11 +83,14 @@ fn targets(filter: &str) -> Result<Targets> {
     if directives.is_empty() {
         return Ok(Targets::new().with_default(Level::INFO));
     }
-    directives.join(",").parse().map_err(|error| {
+    let targets: Targets = directives.join(",").parse().map_err(|error| {
         Error::wiring(format!(
             "the log filter `{filter}` is not valid ({error}); write it like `warn,my_crate=debug`"
         ))
-    })
+    })?;
+    // A misspelled level is read as a target, and would otherwise silence even errors.
+    let level = targets.default_level().unwrap_or(Level::WARN.into());
+    Ok(targets.with_default(level))
 }
 
 fn install(subscriber: impl Subscriber + Send + Sync) -> Result<()> {

@@ -111,3 +111,14 @@ fn a_wrong_filter_is_an_error() {
     let error = Logs::new().filter("app=loud").install().unwrap_err().to_string();
     assert!(error.starts_with("the log filter `app=loud` is not valid"), "{error}");
 }
+
+#[test]
+fn a_filter_without_a_level_keeps_warnings() -> Outcome {
+    for (filter, kept) in [("warning", 1), ("app=debug", 1), ("off,app=debug", 0)] {
+        let (file, _guard) = capture(filter)?;
+        info!("filtered out");
+        warn!("here");
+        assert_eq!(lines(&file), vec![json!({"level": "warn", "message": "here"}); kept]);
+    }
+    Ok(())
+}
