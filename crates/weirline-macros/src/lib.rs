@@ -37,10 +37,11 @@ enum Role {
 /// | `Batch` | any results, of the types that `makes(A, B)` lists |
 /// | `Result<any of these, E>` | the same, or an error |
 ///
-/// The attribute takes modifiers: `id = "x"`, `named = "x"`, `pinned`, `optional`, `offload`,
-/// `after = "id"`, `only(T)`, `makes(A, B)`, `when = f`, `when_present = "key"`, `when_equals("key", value)`, `evaluator = f`,
-/// `on_error = f`, `fallback = f` and `wrap = wrapper`. The default id is the function's name, or
-/// the type's in snake case.
+/// The attribute takes modifiers: `id = "x"`, `named = "x"`, `pinned`, `unpinned`, `optional`,
+/// `required`, `offload`, `after = "id"`, `only(T)`, `makes(A, B)`, `when = f`,
+/// `when_present = "key"`, `when_equals("key", value)`, `evaluator = f`, `on_error = f`,
+/// `fallback = f` and `wrap = wrapper`. The default id is the function's name, or the type's in
+/// snake case.
 #[proc_macro_attribute]
 pub fn step(modifiers: TokenStream, item: TokenStream) -> TokenStream {
     forms::item(Role::Step, modifiers.into(), item.into()).into()

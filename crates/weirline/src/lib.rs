@@ -24,7 +24,18 @@
 //! ```
 //!
 //! Start at [`Pipeline::builder`]. [`step`] lists what a component may ask for and return, and
-//! [`Component`] lists the modifiers.
+//! [`Component`] lists the modifiers. A run gives an [`Output`], with its results and their
+//! [`Lineage`]. [`wrapper`] has retries, timeouts and limits, and [`testing`] tries one step alone.
+//!
+//! Components may be blocking or async. A pipeline of blocking ones needs no runtime.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `prometheus` | `Metrics`, as text or in a `prometheus-client` registry |
+//! | `serve` | The same, served over HTTP |
+//! | `logs` | `telemetry::Logs`, which writes JSON lines |
+//! | `otlp` | The same, and `telemetry::Traces`, which exports spans |
+//! | `ulid`, `uuid` | Further generators in [`uid`] |
 
 mod build;
 mod component;

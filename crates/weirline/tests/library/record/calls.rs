@@ -103,3 +103,15 @@ fn a_large_run_keeps_500_calls_with_the_failed_ones_and_500_results() -> Outcome
     }
     Ok(())
 }
+
+#[test]
+fn endless_attempts_are_noted_up_to_the_limits() -> Outcome {
+    let late = step_fn!(|call: &Call| if call.attempt() < 5000 { Err("busy") } else { Ok(A(1)) });
+    let pipeline =
+        plain().step(late.wrap(Retry::times(5000))).clock(&ManualClock::new()).build()?;
+    pipeline.record_runs(Shown::default());
+    assert_eq!(pipeline.run(())?.lineage().results[0].attempts, 4095);
+    let call = &newest(&pipeline).calls[0];
+    assert_eq!((call.attempts, call.retries.len()), (5000, 2000));
+    Ok(())
+}
