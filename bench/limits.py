@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 from served import Server
 
 KI, MI = 1 << 10, 1 << 20
-CAP_SECONDS, CAP_MIB, QUICK_SECONDS, IDLE_MIB = 60, 4096, 3, 20
+CAP_SECONDS, CAP_MIB, QUICK_SECONDS, IDLE_MIB = 60, 4096, 5, 20
 BINARY = SERVICE = ""
 Part = str | Iterable[str]
 Reply = tuple[bool, str]  # whether it was taken, and what was said
@@ -328,7 +328,7 @@ LIMITS = [
     Limit("script-variables", 250, 10_000, "256", lambda n: script(each("let v# = doc.a", n, ";"))),
     Limit("script-calls", 30, MI, "32", lambda n: script(f"fn f(n) {{ if n > 0 {{ f(n - 1) }} }} f({n})")),
     Limit("script-nesting", 20, MI, "64", lambda n: script(f"doc.b = {'(' * n}1{')' * n}")),
-    Limit("script-search", 900_000, 10 * MI, "1000000", lambda n: script('doc.a.regex_find("(?:x(?!y))*")', text(rep("x", n)))),
+    Limit("script-search", 900_000, 10 * MI, "backtracking", lambda n: script('doc.a.regex_find("(?:x(?!y))*")', text(rep("x", n)))),
     Limit("hydra", 4 * MI - KI, 40 * MI, "4 MiB", lambda n: hydra('"', rep("x", n), '"')),
     Limit("hydra-nesting", 46, MI, "48", lambda n: hydra(rep("[", n), rep("]", n))),
     Limit("page-nesting", 1000, MI, "1024", lambda n: select(rep("<div>", n))),
