@@ -3,8 +3,7 @@
 use reqwest::Method;
 
 use crate::wire::{
-    Checked, DeadGroups, DeadLetters, DocumentVersion, Draft, Handled, Json, Rollback, Selection,
-    Stats, Trial, Version, Versions,
+    Checked, DeadLetters, DocumentVersion, Draft, Handled, Rollback, Selection, Stats,
 };
 use crate::{Error, RemotePipeline};
 
@@ -34,29 +33,9 @@ impl Admin<'_> {
         self.0.post(&["rollback"], &Rollback { to }).await
     }
 
-    /// The versions, newest first.
-    pub async fn versions(self) -> Result<Vec<Version>, Error> {
-        Ok(self.0.get::<Versions>(&["versions"], None).await?.versions)
-    }
-
-    /// One version, with its text.
-    pub async fn version(self, version: u32) -> Result<Version, Error> {
-        self.0.get(&["versions", &version.to_string()], None).await
-    }
-
-    /// The trace of one document, which reaches no worker and no output.
-    pub async fn trial(self, trial: &Trial) -> Result<Json, Error> {
-        self.0.post(&["try"], trial).await
-    }
-
     /// One page of dead letters.
     pub async fn dead_letters(self, selection: &Selection) -> Result<DeadLetters, Error> {
         self.0.post(&["dead", "search"], selection).await
-    }
-
-    /// The dead letters by stage and cause.
-    pub async fn dead_groups(self) -> Result<DeadGroups, Error> {
-        self.0.get(&["dead", "groups"], None).await
     }
 
     /// One dead letter, with its document and its trace.

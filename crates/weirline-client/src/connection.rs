@@ -67,11 +67,6 @@ impl Connection {
         RemotePipeline { connection: self.clone(), name: name.into() }
     }
 
-    /// Succeeds once the server is ready.
-    pub async fn health(&self) -> Result<(), Error> {
-        self.bytes(self.request(Method::GET, &["health"], None)).await.map(drop)
-    }
-
     /// The server's pipelines, with their counts.
     pub async fn pipelines(&self) -> Result<Vec<Stats>, Error> {
         let request = self.request(Method::GET, &["v1", "pipelines"], None);

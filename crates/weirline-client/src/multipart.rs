@@ -1,7 +1,5 @@
 //! The body of a document with its files.
 
-use std::hash::{BuildHasher, RandomState};
-
 use weirline_documents::Attachment;
 
 use crate::Error;
@@ -9,8 +7,7 @@ use crate::wire::MAX_BODY_BYTES;
 
 /// The `Content-Type` and the body.
 pub(crate) fn encode(document: &str, files: &[Attachment]) -> Result<(String, Vec<u8>), Error> {
-    let random = RandomState::new();
-    let boundary = format!("weirline{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
+    let boundary = format!("weirline{:032x}", fastrand::u128(..));
     let mut body = Vec::new();
     let mut part = |headers: &str, content: &[u8]| {
         body.extend(format!("--{boundary}\r\nContent-Disposition: form-data; {headers}").bytes());

@@ -40,7 +40,8 @@ impl RemotePipeline {
         Admin(self)
     }
 
-    /// Sends values that serialize to JSON objects. A line of the receipt is a position, from 1.
+    /// Sends values that serialize to JSON objects. The receipt lists those that were refused, with
+    /// their positions from 1 as lines.
     pub async fn send<T: Serialize>(
         &self,
         documents: &[T],
@@ -135,7 +136,7 @@ impl RemotePipeline {
     }
 
     /// Like [`parameters`](Self::parameters), as JSON and with their version.
-    pub async fn raw_parameters(
+    pub(crate) async fn raw_parameters(
         &self,
         worker: &str,
         version: Option<u32>,

@@ -1,6 +1,5 @@
 //! Trying a call again while the server is away or busy.
 
-use std::hash::{BuildHasher, RandomState};
 use std::time::{Duration, Instant};
 
 use crate::Error;
@@ -47,7 +46,7 @@ impl Pauses {
         let pause = self.0.map_or(FIRST_PAUSE, |last| LONGEST_PAUSE.min(last * 2));
         self.0 = Some(pause);
         // Spread, so that many workers do not all come back at once.
-        let pause = pause * (50 + (RandomState::new().hash_one(0) % 51) as u32) / 100;
+        let pause = pause * fastrand::u32(50..=100) / 100;
         match error {
             Error::Refused { retry_after: Some(asked), .. } => {
                 pause.max(LONGEST_RETRY_AFTER.min(*asked))

@@ -3,8 +3,7 @@
 use std::any::Any;
 use std::panic::AssertUnwindSafe;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::task::{Context, Poll, Wake, Waker};
-use std::thread::{self, Thread};
+use std::thread;
 
 use futures_util::FutureExt;
 use serde_json::value::RawValue;
@@ -46,7 +45,8 @@ impl Lanes {
             // Not the runtime's threads, for which it would wait at its end if a stage is stuck.
             None => {
                 let thread = thread::Builder::new().name("stage".into());
-                thread.spawn(|| block_on(lane)).map_err(Error::io("start a thread"))?;
+                // It enters no runtime, so that a blocking stage may start one of its own.
+                thread.spawn(|| pollster::block_on(lane)).map_err(Error::io("start a thread"))?;
             }
         }
         Ok(())
@@ -134,19 +134,4 @@ fn panicked(panic: &(dyn Any + Send)) -> String {
 fn shortened(mut cause: String) -> String {
     cause.truncate(cause.floor_char_boundary(LONGEST_CAUSE));
     cause
-}
-
-/// Enters no runtime, so that a blocking stage may start one of its own.
-fn block_on(lane: impl Future<Output = ()>) {
-    struct Unpark(Thread);
-    impl Wake for Unpark {
-        fn wake(self: Arc<Self>) {
-            self.0.unpark();
-        }
-    }
-    let (mut lane, waker) =
-        (std::pin::pin!(lane), Waker::from(Arc::new(Unpark(thread::current()))));
-    while lane.as_mut().poll(&mut Context::from_waker(&waker)) == Poll::Pending {
-        thread::park();
-    }
 }

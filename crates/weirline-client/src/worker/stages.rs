@@ -94,6 +94,13 @@ impl Prepared {
                  it inside the server, or have it set a list and `split` that"
             )));
         }
+        if needs.retries > 0 {
+            let retries = needs.retries;
+            tracing::info!(
+                "the stage asks for {retries} retries, but the server counts a worker's attempts; \
+                 give its `remote` or `pool` stage `retry: {retries}`"
+            );
+        }
         let timeout = worker.timeout.or(needs.timeout).unwrap_or(DEFAULT_TIMEOUT);
         let with_stuck = needs.concurrency.unwrap_or(worker.concurrency + MOST_STUCK).max(1);
         let limits = Limits { running: worker.concurrency.min(with_stuck), with_stuck };
