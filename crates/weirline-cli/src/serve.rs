@@ -82,10 +82,7 @@ pub(crate) fn host(
     farewell: &str,
     beside: impl AsyncFnOnce(&Server) -> Result<(), Status>,
 ) -> Result<Status, Status> {
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|why| fail(format_args!("cannot start a thread: {why}")))?;
-    let served = runtime.block_on(async {
-        let mut signals = Signals::watch().map_err(|why| fail(format_args!("cannot watch for signals: {why}")))?;
+    until_signal(async |mut signals| {
         let server = tokio::select! {
             started = Server::start(settings, registry.clone()) => started.map_err(fail)?,
             () = signals.next() => return Ok(Status::Done),
@@ -106,10 +103,22 @@ pub(crate) fn host(
             () = server.stop() => ended.map(|()| Status::Done),
             () = signals.next() => Err(fail("stopped at once; nothing that was acknowledged is lost")),
         }
+    })
+}
+
+/// Runs `work` on a runtime, with the signals that tell it to stop.
+pub(crate) fn until_signal(
+    work: impl AsyncFnOnce(Signals) -> Result<Status, Status>,
+) -> Result<Status, Status> {
+    let runtime = tokio::runtime::Runtime::new()
+        .map_err(|why| fail(format_args!("cannot start a thread: {why}")))?;
+    let ended = runtime.block_on(async {
+        let unwatched = |why| fail(format_args!("cannot watch for signals: {why}"));
+        work(Signals::watch().map_err(unwatched)?).await
     });
     // A stage that is stuck must not keep the process alive.
     runtime.shutdown_timeout(Duration::from_secs(1));
-    served
+    ended
 }
 
 /// A port alone is on loopback.

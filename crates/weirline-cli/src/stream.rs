@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::pin::pin;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use clap::Args;
 use tracing::Level;
@@ -15,7 +15,7 @@ use weirline_server::stream::{Address, Run, RunSettings};
 
 use crate::arguments::RunArguments;
 use crate::messages::{is_json, say};
-use crate::serve::{Signals, address};
+use crate::serve::{Signals, address, until_signal};
 use crate::{Status, fail};
 
 #[derive(Args)]
@@ -87,17 +87,17 @@ pub(crate) fn run(
     let (listen, admin_token) =
         (listen.unwrap_or((Ipv4Addr::LOCALHOST, 0).into()), Tokens::from_environment().admin);
     let settings = RunSettings { address, partitions, listen, admin_token, until_empty };
-    let runtime = tokio::runtime::Runtime::new()
-        .map_err(|why| fail(format_args!("cannot start a thread: {why}")))?;
-    let ended = runtime.block_on(run_until_signal(served, settings));
-    // A stage that is stuck must not keep the process alive.
-    runtime.shutdown_timeout(Duration::from_secs(1));
-    ended
+    until_signal(async |signals| run_until_signal(served, settings, signals).await)
 }
 
-async fn run_until_signal(served: Served, settings: RunSettings) -> Result<Status, Status> {
-    let mut signals =
-        Signals::watch().map_err(|why| fail(format_args!("cannot watch for signals: {why}")))?;
+async fn run_until_signal(
+    served: Served,
+    settings: RunSettings,
+    mut signals: Signals,
+) -> Result<Status, Status> {
+    let (address, file) = (&settings.address, served.file());
+    let letters = format!("{}/{}", address.stream(), file.name());
+    let hint = format!("weirline dead list --server {} {}", address.servers(), quoted(&letters));
     let (started, run) = (Instant::now(), Run::new(served, settings).await.map_err(fail)?);
     say(Level::INFO, format_args!("the admin page is at {}", run.page_url()));
     let mut running = pin!(run.run());
@@ -114,13 +114,21 @@ async fn run_until_signal(served: Served, settings: RunSettings) -> Result<Statu
     };
     let stats = run.stats();
     if ended.is_ok() || stats.delivered + stats.discarded + stats.dead > 0 {
-        report(&stats, started.elapsed().as_secs_f64());
+        report(&stats, &hint, started.elapsed().as_secs_f64());
     }
     ended.map_err(fail)?;
     Ok(if is_empty && stats.dead > 0 { Status::Rejects } else { Status::Done })
 }
 
-fn report(stats: &Stats, seconds: f64) {
+/// As one word of a shell.
+fn quoted(word: &str) -> String {
+    match word.chars().all(|it| it.is_alphanumeric() || "/-_.".contains(it)) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
+
+fn report(stats: &Stats, hint: &str, seconds: f64) {
     let Stats { name: ref pipeline, delivered, discarded, dead, .. } = *stats;
     let read = delivered + discarded + dead;
     if is_json() {
@@ -131,9 +139,6 @@ fn report(stats: &Stats, seconds: f64) {
         say(Level::INFO, format_args!("{pipeline}: {sum}, in {seconds:.2} s"));
     }
     if dead > 0 {
-        say(
-            Level::WARN,
-            "there are dead letters; see `weirline dead list --server nats://... STREAM`",
-        );
+        say(Level::WARN, format_args!("there are dead letters; see `{hint}`"));
     }
 }

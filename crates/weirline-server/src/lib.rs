@@ -6,12 +6,14 @@
 mod api;
 mod http;
 mod hydra;
+mod metrics;
 mod page;
 mod pipeline;
 mod refusal;
 mod server;
 mod service;
 mod settings;
+mod shared;
 mod store;
 #[cfg(feature = "nats")]
 pub mod stream;

@@ -4,13 +4,13 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::net::TcpListener;
 use tokio::task::JoinHandle;
 use weirline_documents::{Allowance, Registry};
 
 use crate::http::{self, Listening};
 use crate::pipeline::{Pipeline, Source, supervise};
-use crate::service::{Core, Service};
+use crate::service::Service;
+use crate::shared::Core;
 use crate::store::{Store, StoreError};
 use crate::{Settings, api, hydra, page};
 
@@ -61,9 +61,10 @@ impl Server {
         let takeover = settings.takeover.max(Duration::from_secs(1));
         let store = tokio::task::spawn_blocking(move || Store::open(&data, retention, takeover));
         let store = store.await.map_err(|why| StartError(why.to_string()))??;
-        let (listener, address) = bind(settings.listen, "--listen").await?;
+        let (listener, address) =
+            http::bind(settings.listen, "--listen").await.map_err(StartError)?;
         let hydra = match settings.hydra_listen {
-            Some(address) => Some(bind(address, "--hydra-listen").await?),
+            Some(address) => Some(http::bind(address, "--hydra-listen").await.map_err(StartError)?),
             None => None,
         };
         let allowance = Allowance {
@@ -96,7 +97,7 @@ impl Server {
             service.pipelines.iter().cloned().map(supervise).map(tokio::spawn).collect();
         let housekeeper = tokio::spawn(Arc::clone(&core).keep_house());
         let serve = |listener, router, listening| {
-            tokio::spawn(http::serve(listener, router, listening, Arc::clone(&core)))
+            tokio::spawn(http::serve(listener, router, listening, core.stopping.subscribe()))
         };
         let mut listeners = vec![serve(listener, router, Listening::API)];
         let hydra_address = hydra.zip(service.pipelines.first()).map(|((listener, at), first)| {
@@ -147,12 +148,4 @@ impl Server {
 #[cfg(feature = "postgres")]
 pub fn move_store(folder: &std::path::Path, url: &str) -> Result<u64, StartError> {
     Ok(crate::store::move_store(folder, url)?)
-}
-
-async fn bind(address: SocketAddr, flag: &str) -> Result<(TcpListener, SocketAddr), StartError> {
-    let bound = TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it)));
-    let failed = |why| {
-        StartError(format!("cannot listen on {address}: {why}; choose another address with {flag}"))
-    };
-    bound.map(|(address, listener)| (listener, address)).map_err(failed)
 }

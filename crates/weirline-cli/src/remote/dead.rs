@@ -113,7 +113,8 @@ async fn list(arguments: DeadArguments) -> Result<(), Status> {
 fn line(letter: &DeadLetter) -> String {
     let DeadLetter { sequence, id, stage, cause, died_at, .. } = letter;
     let superseded = if letter.superseded { " (superseded)" } else { "" };
-    format!("{sequence}  {}  {id}{superseded}  {stage}: {cause}", time(*died_at))
+    let pipeline = letter.pipeline.as_ref().map(|name| format!("{name}  ")).unwrap_or_default();
+    format!("{sequence}  {}  {pipeline}{id}{superseded}  {stage}: {cause}", time(*died_at))
 }
 
 async fn show(arguments: DeadArguments) -> Result<(), Status> {

@@ -26,6 +26,7 @@ pub(super) fn version(version: &DocumentVersion) -> Vec<String> {
     let at = version.stage.as_ref().map(|stage| format!(" at {stage}")).unwrap_or_default();
     let mut about = format!("  {}, accepted {}", word(action), time(*accepted_at));
     about.extend(version.finished_at.map(|at| format!(", finished {}", time(at))));
+    about.extend(version.pipeline.iter().map(|name| format!(", pipeline {name}")));
     about.extend(version.pipeline_version.map(|it| format!(", pipeline version {it}")));
     let mut lines = vec![format!("sequence {sequence}: {}{at}", word(state)), about];
     lines.extend(version.cause.iter().map(|cause| format!("  cause: {cause}")));

@@ -250,3 +250,35 @@ fn what_would_be_taken_for_something_else_is_refused() {
     }
     assert_eq!(server.settled(), [0, 0, 0]);
 }
+
+#[test]
+fn an_add_never_reads_as_a_delete_in_a_file() {
+    let lines = "{\"id\":\"a\",\"_action\":\"Delete\"}\n{\"id\":\"b\",\"_action\":\"buy\"}";
+    let server = Server::start(&pipeline("[]"));
+    server.send(lines);
+    assert_eq!(server.settled(), [1, 0, 1]);
+    assert_eq!(server.output(), [json!({ "id": "b", "_action": "buy" })]);
+    assert!(server.post("dead/search", "").text.contains("`action_field: _action`"));
+
+    let server = Server::start(&format!("action_field: op\n{}", pipeline("[]")));
+    server.send(lines);
+    assert_eq!(server.settled(), [2, 0, 0]);
+}
+
+#[test]
+fn a_server_says_that_it_reads_no_stream() {
+    let stream = "jetstream: { url: '${NO_SUCH_URL}', stream: s }";
+    let server = Server::start(&format!("inputs: [{stream}]\n{}", pipeline("[]")));
+    assert!(server.log().contains("needs `weirline run p.yaml`"), "{}", server.log());
+    let server = Server::start(&format!("# jetstream\n{}", pipeline("[]")));
+    assert!(!server.log().contains("weirline run"), "{}", server.log());
+}
+
+#[test]
+fn send_fails_if_the_server_refuses_every_line() {
+    let server = Server::start(&pipeline("[]"));
+    server.write("in.jsonl", "{\"n\":1}\n{\"n\":2}\n");
+    let sent = server.run("send in.jsonl --action delete --rejects rejects.jsonl");
+    assert_eq!(sent.status.code(), Some(3));
+    assert_eq!(server.read("rejects.jsonl").matches("a delete needs an id").count(), 2);
+}

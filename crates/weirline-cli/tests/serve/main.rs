@@ -21,5 +21,6 @@ mod sources;
 #[path = "../cli/stand_in/server.rs"]
 mod stand_in;
 mod support;
+mod turns;
 mod versions;
 mod workers;

@@ -18,17 +18,19 @@ fn a_replay_reaches_only_its_pipeline_and_undoes_no_later_version() {
     scene.pipeline("other", "[]");
     let sent = [line("a", 1, "x"), line("b", 2, "x"), line("b", 3, "7"), line("c", 4, "x")];
     scene.send(1, &sent.concat());
-    assert!(
-        scene.run("run p.yaml --until-empty", 3).contains("1 delivered + 0 discarded + 3 dead")
-    );
+    let ran = scene.run("run p.yaml --until-empty", 3);
+    assert!(ran.contains("1 delivered + 0 discarded + 3 dead"), "{ran}");
+    let (_, hint) = ran.trim_end_matches(['`', '\n']).rsplit_once("`weirline ").unwrap();
+    assert!(hint.ends_with(" in/p") && scene.run(hint, 0).contains("3 dead letters"), "{hint}");
     scene.send(1, &line("c", 5, "7"));
 
     let listed = scene.run("dead list in", 0);
-    assert!(listed.contains("a  number:") && listed.contains("b (superseded)"), "{listed}");
+    assert!(listed.contains("p  a  number:") && listed.contains("b (superseded)"), "{listed}");
     assert!(scene.run("dead list in/other", 1).contains("no pipeline `other` has read"));
     assert!(scene.run("dead list in/p", 0).contains("3 dead letters"));
     let shown = scene.run("dead show in --id a", 0);
     assert!(shown.contains(sent[0].trim()) && shown.contains("\n  number: "), "{shown}");
+    assert!(shown.contains("pipeline p"), "{shown}");
     assert!(scene.run("dead replay in", 0).contains("1 dead letter replayed, 2 skipped"));
     scene.pipeline("p", "[]");
     scene.run("run p.yaml --until-empty", 0);

@@ -7,5 +7,6 @@ mod flow;
 mod letters;
 mod nats;
 mod recovery;
+mod requests;
 mod service;
 mod support;

@@ -52,6 +52,9 @@ pub struct DeadLetters {
 pub struct DeadLetter {
     /// Its sequence number.
     pub sequence: i64,
+    /// The pipeline that it died in, if that is one of those that read a stream.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
     /// Its id.
     pub id: String,
     /// The stage at which it died, or `outputs`.

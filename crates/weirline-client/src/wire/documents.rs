@@ -8,6 +8,7 @@ use super::Json;
 
 /// What became of the lines of a request. Those that were accepted are on disk.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[must_use = "a request succeeds even if lines are refused, so look at `refused`"]
 pub struct Receipt {
     /// How many documents were accepted.
     pub accepted: u64,
@@ -50,6 +51,9 @@ pub struct History {
 pub struct DocumentVersion {
     /// Its sequence number, which rises with each accepted document.
     pub sequence: i64,
+    /// The pipeline that it died in, if that is one of those that read a stream.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pipeline: Option<String>,
     /// What the outputs are to do with it.
     pub action: Action,
     /// How far it has come.

@@ -156,6 +156,11 @@ impl Address {
         Settings { stream, partitions, credentials, ca, ..Settings::default() }.check_with(urls)
     }
 
+    /// The URLs without their logins, separated by commas.
+    pub fn servers(&self) -> String {
+        self.servers.join(",")
+    }
+
     /// The stream's name.
     pub fn stream(&self) -> &str {
         &self.stream
@@ -169,7 +174,7 @@ impl Address {
 
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the stream `{}` at {}", self.stream, self.servers.join(","))
+        write!(f, "the stream `{}` at {}", self.stream, self.servers())
     }
 }
 

@@ -143,10 +143,14 @@ impl Connection {
     /// If it can be neither read nor created.
     pub async fn ensure(&self, config: Value) -> Result<Value, Error> {
         let name = config["name"].as_str().unwrap_or_default().to_owned();
-        let found = self.call(&format!("STREAM.INFO.{name}"), Value::Null).await;
-        match Error::allow(Error::NO_STREAM, found)? {
-            Some(info) => Ok(info),
-            None => self.call(&format!("STREAM.CREATE.{name}"), config).await,
+        let path = format!("STREAM.INFO.{name}");
+        if let Some(info) = Error::allow(Error::NO_STREAM, self.call(&path, Value::Null).await)? {
+            return Ok(info);
+        }
+        match self.call(&format!("STREAM.CREATE.{name}"), config).await {
+            // Another process may have been quicker.
+            Err(error) => self.call(&path, Value::Null).await.or(Err(error)),
+            created => created,
         }
     }
 

@@ -20,11 +20,11 @@ pub use self::queue::{End, Load, Passage, Queue, Stop};
 pub use self::record::{Checkpoint, File, Record};
 pub use self::runner::Runner;
 pub use self::station::{Patience, Station, WorkerSettings};
-use crate::file::{Loaded, Outline};
+use crate::file::{Loaded, Outline, Source};
 use crate::lineage::Journal;
 use crate::run::{OutputSpec, Routes};
 use crate::trace::Trace;
-use crate::{Action, Document, Fate, LoadError, PipelineFile, Registry, View, Warning};
+use crate::{Action, Document, Fate, FieldPath, LoadError, PipelineFile, Registry, View, Warning};
 
 /// One version of a pipeline file, checked and ready to be served.
 pub struct Served {
@@ -34,6 +34,8 @@ pub struct Served {
     stations: Vec<Station>,
     warnings: Vec<Warning>,
     graph: Graph,
+    /// Where a file is told of a delete, unless there is an `action_field`.
+    delete_field: FieldPath,
 }
 
 impl Served {
@@ -54,7 +56,26 @@ impl Served {
         let routes = Routes::new(&file, &outputs).stamping(sequence_field);
         let unlisted = outputs.iter().skip(sinks.len());
         sinks.extend(unlisted.map(|output| Outline::of_output(output, None, &file)));
-        Ok(Self { file, outputs, routes, stations, warnings, graph: Graph::new(steps, sinks) })
+        let (graph, delete_field) = (Graph::new(steps, sinks), FieldPath::key("_action"));
+        Ok(Self { file, outputs, routes, stations, warnings, graph, delete_field })
+    }
+
+    /// Whether `text` seems to have a `jetstream` among the `inputs` that a server leaves out.
+    pub fn leaves_out_a_stream(text: &str, registry: &Registry) -> bool {
+        let source = Source { text: text.into(), origin: "inputs.yaml".into() };
+        let inputs = || source.load(&["stages", "outputs", "tests"], registry, |stage, _| stage);
+        #[cfg(feature = "nats")]
+        let is_stream = |input: &crate::run::InputSpec| input.stream().is_some();
+        #[cfg(not(feature = "nats"))]
+        let is_stream = |_| false;
+        // It does not load without the variables that only its inputs use.
+        text.contains("jetstream") && inputs().map_or(true, |it| it.inputs().iter().any(is_stream))
+    }
+
+    /// How many documents to handle together, if `usual` do where stages are quick. Where they wait
+    /// for services, a few spread the work and show progress.
+    pub fn at_a_time(&self, usual: usize) -> usize {
+        if self.file.pipeline().calls_out() { 64 } else { usual }
     }
 
     /// The file.
@@ -63,7 +84,7 @@ impl Served {
     }
 
     /// The field that holds a document's id.
-    pub fn id_field(&self) -> &crate::FieldPath {
+    pub fn id_field(&self) -> &FieldPath {
         &self.file.pipeline().ids().id
     }
 

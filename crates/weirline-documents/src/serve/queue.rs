@@ -15,6 +15,12 @@ pub trait Queue: Send + Sync + 'static {
     /// Waits for work. `None` lets the runner finish what it has, and end.
     fn take(&self) -> Option<Load<Self::Tag>>;
 
+    /// Whether it takes back a load that has been through its stages, as that would overtake an
+    /// earlier version of an id. No output gets it then, and it comes again.
+    fn takes_back(&self, _load: &Load<Self::Tag>) -> bool {
+        false
+    }
+
     /// Stores how these ended. The outputs have on disk what was delivered.
     fn settle(&self, loads: Vec<Load<Self::Tag>>);
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use axum::response::IntoResponse;
 use weirline_client::wire::{
     self, Checked, DeadGroups, DeadLetters, DocumentVersion, Draft, Handled, Pipelines, Rollback,
     Selection, Stats, Trial, Version, Versions,
@@ -27,6 +28,15 @@ pub(super) async fn pipelines(State(service): State<Arc<Service>>) -> Result<Jso
         pipelines.push(pipeline.stats().await?);
     }
     Ok(Json(Pipelines { pipelines }))
+}
+
+pub(super) async fn metrics(State(service): State<Arc<Service>>) -> Result<impl IntoResponse> {
+    let mut all = Vec::new();
+    for pipeline in &service.pipelines {
+        let stages = pipeline.newest().served.file().pipeline().stage_counts();
+        all.push((pipeline.stats().await?, stages));
+    }
+    Ok(crate::metrics::reply(all))
 }
 
 pub(super) async fn stats(At(pipeline, _): At) -> Result<Json<Stats>> {

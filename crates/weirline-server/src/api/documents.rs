@@ -15,8 +15,7 @@ use super::extract::{Asked, At};
 use crate::http::{Body, Json};
 use crate::pipeline::Sent;
 use crate::refusal::{Refusal, Result};
-
-pub(crate) const MOST_FILES: usize = 1000;
+use crate::store::MOST_FILES;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

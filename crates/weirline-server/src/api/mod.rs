@@ -4,7 +4,6 @@ mod access;
 mod admin;
 mod documents;
 mod extract;
-pub(crate) mod metrics;
 mod table;
 mod workers;
 
@@ -15,7 +14,6 @@ use axum::http::Method;
 use weirline_client::wire::*;
 
 use self::access::Role::{Admin, Any, Public, Send, Work};
-pub(crate) use self::documents::MOST_FILES;
 use self::table::{Table, route};
 use crate::service::Service;
 
@@ -27,7 +25,7 @@ pub(crate) fn router(service: &Arc<Service>) -> Router {
     let id = ("id", "The id of a document, or of one of its children.");
     Table::new(service)
         .add(route(get(), "/health", Public, "Answers 200 while the server is ready").gives_bytes("text/plain"), admin::health)
-        .add(route(get(), "/metrics", Any, "The counts, for Prometheus").gives_bytes("text/plain"), metrics::scrape)
+        .add(route(get(), "/metrics", Any, "The counts, for Prometheus").gives_bytes("text/plain"), admin::metrics)
         .add(route(get(), "/v1/pipelines", Any, "The counts of all pipelines").gives::<Pipelines>(), admin::pipelines)
         .under("/v1/pipelines/{name}")
         .add(route(get(), "/stats", Any, "The pipeline's counts").gives::<Stats>(), admin::stats)

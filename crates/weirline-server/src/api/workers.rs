@@ -13,7 +13,6 @@ use weirline_client::wire::{
 use weirline_documents::serve::{Answer, Change, File, Station};
 use weirline_documents::{Action, Value};
 
-use super::documents::MOST_FILES;
 use super::extract::{Asked, At};
 use crate::http::{Body, Json};
 use crate::pipeline::Asking;
@@ -194,15 +193,10 @@ pub(super) async fn write_file(
     let media_type = headers.get(CONTENT_TYPE).and_then(|it| Some(it.to_str().ok()?.to_owned()));
     let file = File::new(name, media_type, body.bytes.len(), crate::now());
     let items = vec![(lease(&text).ok_or_else(late)?, (file, body.bytes.to_vec()))];
-    let attached =
-        pipeline.core.store.revise(pipeline.number, items, |task, (file, content)| match task {
-            Some(task) if task.notes.part.files.len() < MOST_FILES => {
-                task.attach(file, content);
-                Ok(())
-            }
-            Some(_) => Err(Refusal::bad(format!("a document may have {MOST_FILES} files"))),
-            None => Err(late()),
-        });
+    let attached = pipeline.core.store.revise(pipeline.number, items, |task, (file, content)| {
+        let task = task.ok_or_else(late)?;
+        task.check_room(&file.name).map(|()| task.attach(file, content)).map_err(Refusal::bad)
+    });
     attached.await?.into_iter().collect::<Result<()>>().map(|()| StatusCode::NO_CONTENT)
 }
 

@@ -1,5 +1,6 @@
 //! Accepts connections, and hangs up on those that stall.
 
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -11,12 +12,11 @@ use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutWriter;
 
 use super::body::STALL;
-use crate::service::Core;
 
 const MOST_CONNECTIONS: u32 = 4096;
 /// How long a stopping server waits for the requests that it has.
@@ -34,21 +34,32 @@ impl Listening {
     pub const HYDRA: Self = Self { idle: Duration::from_secs(7 * 24 * 3600) };
 }
 
-/// Runs until the server stops.
+/// With the address that it got. `flag` is the option that chooses another.
+pub(crate) async fn bind(
+    address: SocketAddr,
+    flag: &str,
+) -> Result<(TcpListener, SocketAddr), String> {
+    let bound = TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it)));
+    let failed =
+        |why| format!("cannot listen on {address}: {why}; choose another address with {flag}");
+    bound.map(|(address, listener)| (listener, address)).map_err(failed)
+}
+
+/// Runs until `stopping` is true.
 pub(crate) async fn serve(
     listener: TcpListener,
     router: Router,
     listening: Listening,
-    core: Arc<Core>,
+    stopping: watch::Receiver<bool>,
 ) {
     let places = Arc::new(Semaphore::new(MOST_CONNECTIONS as usize));
     let accept = async {
         while let Ok(place) = Arc::clone(&places).acquire_owned().await {
             match listener.accept().await {
                 Ok((stream, _)) => {
-                    let (router, core) = (router.clone(), Arc::clone(&core));
+                    let (router, stopping) = (router.clone(), stopping.clone());
                     tokio::spawn(async move {
-                        (converse(stream, router, listening, &core).await, place)
+                        (converse(stream, router, listening, stopping).await, place)
                     });
                 }
                 // Most likely the process is out of descriptors, until a connection ends.
@@ -58,13 +69,22 @@ pub(crate) async fn serve(
     };
     tokio::select! {
         () = accept => {}
-        () = core.stopped() => {}
+        () = stopped(stopping.clone()) => {}
     }
     drop(listener);
     let _ = timeout(GRACE, places.acquire_many(MOST_CONNECTIONS)).await;
 }
 
-async fn converse(stream: TcpStream, router: Router, listening: Listening, core: &Core) {
+async fn stopped(mut stopping: watch::Receiver<bool>) {
+    let _ = stopping.wait_for(|is_stopping| *is_stopping).await;
+}
+
+async fn converse(
+    stream: TcpStream,
+    router: Router,
+    listening: Listening,
+    stopping: watch::Receiver<bool>,
+) {
     let _ = stream.set_nodelay(true);
     let mut stream = TimeoutWriter::new(stream);
     stream.set_timeout(Some(STALL));
@@ -86,7 +106,7 @@ async fn converse(stream: TcpStream, router: Router, listening: Listening, core:
     tokio::select! {
         _ = &mut connection => return,
         () = stays_silent => return,
-        () = core.stopped() => connection.as_mut().graceful_shutdown(),
+        () = stopped(stopping) => connection.as_mut().graceful_shutdown(),
     }
     let _ = timeout(GRACE, connection).await;
 }

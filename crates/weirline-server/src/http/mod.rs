@@ -5,7 +5,7 @@ mod listener;
 
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 pub(crate) use body::{Body, Json, json};
-pub(crate) use listener::{Listening, serve};
+pub(crate) use listener::{Listening, bind, serve};
 use weirline_admin::guard;
 
 use crate::refusal::{Refusal, Result};

@@ -10,7 +10,6 @@ use weirline_documents::serve::File;
 use super::document::text;
 use super::request::Asked;
 use super::{ids, timestamp};
-use crate::api::MOST_FILES;
 use crate::pipeline::Pipeline;
 use crate::refusal::{Refusal, Result};
 
@@ -56,11 +55,7 @@ pub(super) async fn save(pipeline: &Pipeline, asked: &Asked<'_>) -> Result<Strin
     let content = content.map_err(|why| Refusal::bad(format!("`stream` is not base64: {why}")))?;
     let file = File { encoding, ..File::new(name, mimetype, content.len(), crate::now()) };
     let saved = ids::revise(pipeline, &id, |task| {
-        if task.notes.part.files.iter().filter(|it| it.name != file.name).count() >= MOST_FILES {
-            return Err(Refusal::bad(format!("a document may have {MOST_FILES} files")));
-        }
-        task.attach(file, content);
-        Ok(())
+        task.check_room(&file.name).map(|()| task.attach(file, content)).map_err(Refusal::bad)
     });
     saved.await.map(|()| text("saved"))
 }

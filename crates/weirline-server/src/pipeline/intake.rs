@@ -16,8 +16,6 @@ use crate::store::Batch;
 
 const BATCH: usize = 512;
 const BATCH_BYTES: usize = 256 << 10;
-/// Where stages wait for services, small batches spread the work and show progress.
-pub(super) const SLOW_BATCH: usize = 64;
 const BOM: &[u8] = "\u{FEFF}".as_bytes();
 const MAX_LINES: usize = 1_000_000;
 /// A smaller body is read where it arrives, which is quicker than handing it to a thread.
@@ -64,7 +62,7 @@ impl Sent {
         let Self { body, action, files, sender } = self;
         let (files, mut contents): (Vec<_>, Vec<_>) =
             files.into_iter().map(|(it, bytes)| (it.clone(), (it.key, bytes))).unzip();
-        let most = if served.file().pipeline().calls_out() { SLOW_BATCH } else { BATCH };
+        let most = served.at_a_time(BATCH);
         let (mut receipt, mut batches, now) = (Receipt::default(), Vec::new(), crate::now());
         let (mut records, mut bytes) = (Vec::new(), 0);
         let relined = as_lines(&body)?;

@@ -164,6 +164,7 @@ fn brief(Sighting { sequence, record, progress }: &Sighting) -> DocumentVersion 
     };
     DocumentVersion {
         sequence: *sequence,
+        pipeline: None,
         action: record.action.unwrap_or_default(),
         state,
         stage,

@@ -23,7 +23,7 @@ pub(crate) use self::claims::Asking;
 pub(crate) use self::intake::Sent;
 pub(crate) use self::letters::Handling;
 pub(crate) use self::supervisor::supervise;
-use crate::service::Core;
+use crate::shared::Core;
 use crate::store::Registered;
 use crate::{StartError, lock};
 
@@ -78,6 +78,12 @@ impl Source {
                 )));
             }
             served.warnings().iter().for_each(|warning| tracing::warn!("{warning}"));
+            if Served::leaves_out_a_stream(&text, registry) {
+                tracing::warn!(
+                    "{path}: a server reads no `inputs`, only what it is sent; a `jetstream` input \
+                     needs `weirline run {path}`"
+                );
+            }
             all.push(Self { path, text, served });
         }
         if all.is_empty() {

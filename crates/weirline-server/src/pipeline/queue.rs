@@ -1,6 +1,7 @@
 //! The store as one runner sees it.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -11,7 +12,7 @@ use weirline_documents::serve::{Load, Queue};
 
 use crate::lock;
 use crate::refusal::{Refusal, Result};
-use crate::service::Core;
+use crate::shared::Core;
 use crate::store::{Settlement, Signal, StoreError, Taken, Taker};
 
 const RETRY_AFTER: Duration = Duration::from_millis(250);
@@ -38,6 +39,10 @@ pub(super) struct Feed {
     failure: Mutex<Option<StoreError>>,
     /// A moment before the store last let it keep its work.
     renewed_at: Mutex<Instant>,
+    /// A pool may keep a document for good, so no other waits for one there.
+    has_pool: bool,
+    /// A document has got its id from a worker or after one, so all go on in turn.
+    takes_turns: AtomicBool,
 }
 
 impl Feed {
@@ -45,6 +50,7 @@ impl Feed {
     pub fn new(
         core: Arc<Core>,
         taker: Taker,
+        has_pool: bool,
         since: Instant,
         order: watch::Receiver<Order>,
     ) -> Self {
@@ -57,6 +63,8 @@ impl Feed {
             work,
             failure: Mutex::new(None),
             renewed_at: since.into(),
+            has_pool,
+            takes_turns: false.into(),
         }
     }
 
@@ -115,7 +123,7 @@ impl Queue for Feed {
                 if told >= Order::Finish || self.has_lapsed() {
                     return None;
                 }
-                match self.core.store.take(self.taker).await {
+                match self.core.store.take_so(self.taker, self.takes_turns.load(SeqCst)).await {
                     Ok(None) if told == Order::Run => {}
                     Ok(load) => return load,
                     // It may have taken work without learning which, so the spell ends and releases all.
@@ -130,6 +138,15 @@ impl Queue for Feed {
                 }
             }
         })
+    }
+
+    fn takes_back(&self, load: &Load<Taken>) -> bool {
+        let is_early = !self.has_pool && Taken::is_out_of_turn(load);
+        if is_early {
+            self.takes_turns.store(true, SeqCst);
+            self.persist(|| self.core.store.give_back(self.taker, &load.tag));
+        }
+        is_early
     }
 
     fn settle(&self, loads: Vec<Load<Taken>>) {

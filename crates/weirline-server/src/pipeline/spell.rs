@@ -20,6 +20,12 @@ const OLD_OUTAGE: Duration = Duration::from_secs(30);
 /// How long a runner that is to end waits for an output that is out.
 const LAST_OUTAGE: Duration = Duration::from_secs(1);
 
+/// The documents and bytes of a load that stays in a core's cache.
+const SMALL_LOAD: (usize, usize) = (1024, 512 << 10);
+/// For where each commit is costly: in round trips under a shared lock, or in pages of the index of
+/// entries, which it writes all over.
+const LARGE_LOAD: (usize, usize) = (2048, 2 << 20);
+
 enum Ended {
     AsTold,
     Failed(String),
@@ -40,17 +46,12 @@ impl Pipeline {
             self.core.store.add_runner().await.map(|runner| (runner, asked))
         };
         while let Some((runner, started)) = self.insist(version, &order, add).await {
-            // A load stays in a core's cache, unless each costs round trips under a shared lock.
-            let (most, most_bytes) = match self.core.store.takeover() {
-                None => (1024, 512 << 10),
-                Some(_) => (2048, 2 << 20),
-            };
             let taker = Taker {
                 pipeline: self.number,
                 version,
                 runner,
-                most,
-                most_bytes,
+                most: SMALL_LOAD.0,
+                most_bytes: SMALL_LOAD.1,
                 has_stations: false,
             };
             let ended = self.spell(taker, started, order.clone()).await;
@@ -105,15 +106,15 @@ impl Pipeline {
             Err(other) => return Err(other),
         };
         served.file().pipeline().start_timing();
-        let most = if served.file().pipeline().calls_out() {
-            super::intake::SLOW_BATCH
-        } else {
-            taker.most
-        };
-        let taker = Taker { most, has_stations: !served.stations().is_empty(), ..taker };
+        let has_stations = !served.stations().is_empty();
+        let is_costly = has_stations || self.core.store.takeover().is_some();
+        let (most, most_bytes) = if is_costly { LARGE_LOAD } else { SMALL_LOAD };
+        let taker = Taker { most: served.at_a_time(most), most_bytes, has_stations, ..taker };
         let newest = self.newest();
         let is_abandoned = newest.number != taker.version && !served.has_outputs_of(&newest.served);
-        let feed = Arc::new(Feed::new(Arc::clone(&self.core), taker, since, order.clone()));
+        let has_pool = served.stations().iter().any(|station| station.is_pool);
+        let feed =
+            Arc::new(Feed::new(Arc::clone(&self.core), taker, has_pool, since, order.clone()));
         let renewer = Arc::clone(&feed);
         let runner = Runner::new(served);
         let (stopper, own, told) = (runner.stopper(), Arc::clone(self), order.clone());

@@ -7,7 +7,7 @@ use weirline_documents::Query;
 
 use super::sql::{Access, with};
 use super::task::{Notes, millis};
-use super::{Result, Store, Task, Transaction, fitting};
+use super::{Result, Store, Task, Transaction, fitting, ranges};
 
 /// Of the documents in one claim, and of those that a search holds at once.
 const MOST_BYTES: usize = 8 << 20;
@@ -180,11 +180,11 @@ impl Transaction<'_> {
         offers.truncate(sound.min(fitting(offers.iter().map(|it| it.bytes), MOST_BYTES)));
         let (term, has_company) = (millis(terms.lease), offers.len() > 1);
         self.sql.run_each(
-            "UPDATE tasks SET offer = NULL, worker = $2, until = $3, term = $4, has_company = $5,
-             claims = claims + 1 WHERE task = $1",
-            offers
-                .iter()
-                .map(|it| with![it.task, &terms.worker, self.now + term, term, has_company]),
+            "UPDATE tasks SET offer = NULL, worker = $3, until = $4, term = $5, has_company = $6,
+             claims = claims + 1 WHERE task >= $1 AND task < $2",
+            ranges(offers.iter().map(|it| it.task)).into_iter().map(|[first, end]| {
+                with![first, end, &terms.worker, self.now + term, term, has_company]
+            }),
         )?;
         self.read_tasks(offers.iter().map(|it| it.task), false)
     }

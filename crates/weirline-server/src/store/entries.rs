@@ -1,5 +1,7 @@
 //! Documents that wait on their own, and whose turn it is among those with one key.
 
+use std::ops::Range;
+
 use hashbrown::HashSet;
 use serde::{Deserialize, Serialize};
 use weirline_documents::serve::{Checkpoint, Part, Record, Stop};
@@ -7,7 +9,7 @@ use weirline_documents::serve::{Checkpoint, Part, Record, Stop};
 use super::claim::Line;
 use super::sql::{decode, encode, with};
 use super::task::Notes;
-use super::{Result, Signal, Transaction, key};
+use super::{Result, Signal, StoreError, Transaction, key, ranges};
 
 /// The queue of entries that have not started, which the newest version takes.
 pub(super) const START: &str = "start";
@@ -161,17 +163,24 @@ impl Transaction<'_> {
         Ok(held)
     }
 
-    /// The parts of the entries with these first tasks and numbers of tasks, with their answers.
+    /// The parts of the entries with these tasks, with their answers.
     pub fn parts(
         &mut self,
-        entries: impl Iterator<Item = (i64, usize)>,
+        entries: impl IntoIterator<Item = Range<i64>>,
     ) -> Result<Vec<(usize, Part)>> {
-        let sql = "SELECT notes, answer FROM parts JOIN tasks USING (task)
-                   WHERE parts.task >= $1 AND parts.task < $2 ORDER BY parts.task";
-        let rows = self
-            .sql
-            .rows_each(sql, entries.map(|(first, count)| with![first, first + count as i64]))?;
-        let parts = rows.into_iter().map(|(at, mut row)| {
+        let tasks = entries.into_iter().enumerate();
+        let tasks = tasks.flat_map(|(at, own)| own.map(move |task| (task, at)));
+        let tasks = Vec::from_iter(tasks);
+        let sql = "SELECT task, notes, (SELECT answer FROM tasks WHERE tasks.task = parts.task)
+                   FROM parts WHERE task >= $1 AND task < $2 ORDER BY task";
+        let sets = ranges(tasks.iter().map(|it| it.0)).into_iter();
+        let rows = self.sql.rows_each(sql, sets.map(|[first, end]| with![first, end]))?;
+        // The rows come in the order of the tasks, of which some have no part.
+        let mut tasks = tasks.into_iter();
+        let parts = rows.into_iter().map(|(_, mut row)| {
+            let task = row.number();
+            let (_, at) = (tasks.find(|it| it.0 == task))
+                .ok_or_else(|| StoreError::damaged("a part has no task"))?;
             let (mut part, answer) = (row.decoded::<Notes>()?.part, row.bytes());
             if !answer.is_empty() {
                 part.answer(decode(&answer)?);

@@ -266,7 +266,7 @@ impl Transaction<'_> {
         let tasks = self.sql.row(sql, with![first, first + count])?;
         let (is_open, version) = tasks.map_or((false, 0), |mut row| (row.flag(), row.small()));
         let parts =
-            self.parts([(first, count as usize)].into_iter())?.into_iter().map(|it| it.1).collect();
+            self.parts(std::iter::once(first..first + count))?.into_iter().map(|it| it.1).collect();
         let progress = match checkpoint {
             Some(checkpoint) => {
                 Progress::AtStation { is_held, is_open, version, checkpoint, parts }

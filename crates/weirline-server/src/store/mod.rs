@@ -32,6 +32,7 @@ mod task;
 mod tests;
 mod threads;
 mod transaction;
+mod turns;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -50,7 +51,7 @@ pub(crate) use self::search::Filter;
 pub(crate) use self::settle::Settlement;
 use self::sql::Access;
 pub(crate) use self::take::{Taken, Taker};
-pub(crate) use self::task::{Handle, Task};
+pub(crate) use self::task::{Handle, MOST_FILES, Task};
 use self::threads::Threads;
 use self::transaction::Transaction;
 use crate::lock;
@@ -157,6 +158,19 @@ fn pack_keys<'a>(ids: impl IntoIterator<Item = &'a str>) -> Vec<u8> {
 
 fn unpack_keys(keys: &[u8]) -> impl ExactSizeIterator<Item = i64> {
     keys.as_chunks().0.iter().map(|bytes| i64::from_le_bytes(*bytes))
+}
+
+/// The numbers as ranges without their ends, in the same order. Rows that are neighbours go in one
+/// run of a statement, which is several times quicker.
+fn ranges(numbers: impl IntoIterator<Item = i64>) -> Vec<[i64; 2]> {
+    let mut ranges = Vec::<[i64; 2]>::new();
+    for number in numbers {
+        match ranges.last_mut() {
+            Some([_, end]) if *end == number => *end = number.saturating_add(1),
+            _ => ranges.push([number, number.saturating_add(1)]),
+        }
+    }
+    ranges
 }
 
 /// How many of the first `sizes` fit into `most` together, and at least one.

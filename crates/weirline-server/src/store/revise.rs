@@ -6,14 +6,15 @@ use super::claim::Line;
 use super::entries::ready_queue;
 use super::sql::{Access, Row, decode, encode, with};
 use super::task::{Handle, State};
-use super::{Result, Signal, Store, Task, Transaction};
+use super::{Result, Signal, Store, Task, Transaction, ranges};
 
 macro_rules! open_task {
     ($lock:literal) => {
         concat!(
             "SELECT task, pipeline, sequence, first_task, tasks, version, queue, offer, worker, until,
-             term, claims, attempts, has_lapsed, has_company, stage, notes
-             FROM tasks JOIN parts USING (task) WHERE task = $1 AND is_open = 1",
+             term, claims, attempts, has_lapsed, has_company, stage,
+             (SELECT notes FROM parts WHERE parts.task = tasks.task)
+             FROM tasks WHERE task >= $1 AND task < $2 AND is_open = 1 ORDER BY task",
             $lock
         )
     };
@@ -102,7 +103,8 @@ impl Transaction<'_> {
         to_change: bool,
     ) -> Result<Vec<Task>> {
         let sql = if to_change { open_task!(" FOR UPDATE") } else { open_task!("") };
-        let rows = self.sql.rows_each(sql, numbers.into_iter().map(|number| with![number]))?;
+        let sets = ranges(numbers).into_iter().map(|[first, end]| with![first, end]);
+        let rows = self.sql.rows_each(sql, sets)?;
         rows.into_iter().map(|(_, row)| task(row, self.now)).collect()
     }
 

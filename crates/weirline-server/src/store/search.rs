@@ -58,7 +58,16 @@ impl Transaction<'_> {
             {
                 let (id, stage, group) = (own_id, own_stage, own_group);
                 found.push((
-                    DeadLetter { sequence, id, stage, cause, group, died_at, superseded },
+                    DeadLetter {
+                        sequence,
+                        pipeline: None,
+                        id,
+                        stage,
+                        cause,
+                        group,
+                        died_at,
+                        superseded,
+                    },
                     bytes,
                 ));
                 if found.len() > filter.most {

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use hashbrown::HashSet;
-use weirline_documents::serve::{End, Load, Passage};
+use weirline_documents::serve::{End, Load, Passage, Record};
 
 use super::entries::Parking;
 use super::history::{Finished, Outcome};
 use super::letters::Letter;
 use super::sql::{Access, with};
 use super::take::{Claimed, Taken, Taker};
-use super::{Result, Retention, Signal, Store, Transaction, key};
+use super::{Result, Retention, Signal, Store, Transaction, key, ranges};
 
 /// All that is to be written for a load. Making it is most of the work, and needs no connection.
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Settlement {
         taker: Taker,
         passage: Passage,
         own_key: Option<i64>,
-    ) -> (Outcome, Option<weirline_documents::serve::Record>) {
+    ) -> (Outcome, Option<Record>) {
         let Passage { sequence, record, end, later_id, lineage, .. } = passage;
         let (id, version) = (record.id.clone(), taker.version);
         let mut outcome =
@@ -155,23 +155,19 @@ impl Transaction<'_> {
             self.count_started(pipeline, 0, -i64::from(had) * it.documents as i64);
             return Ok(had);
         };
-        let range = |it: &Claimed| (it.first_task, it.first_task + it.tasks as i64);
         let sql = "SELECT task FROM tasks WHERE task >= $1 AND task < $2 AND runner + 0 = $3";
-        if self.sql.row(sql, with![range(first).0, range(first).1, runner])?.is_none() {
+        if self.sql.row(sql, with![first.tasks.start, first.tasks.end, runner])?.is_none() {
             return Ok(false);
         }
-        let ranges = it.entries.iter().map(|(_, entry)| range(entry));
-        let ranges = Vec::from_iter(ranges);
-        // Neighbours go in one statement, which is several times quicker.
-        let runs =
-            ranges.chunk_by(|a, b| a.1 == b.0).map(|run| with![run[0].0, run[run.len() - 1].1]);
-        self.sql.run_each("DELETE FROM tasks WHERE task >= $1 AND task < $2", runs.clone())?;
-        self.sql.run_each("DELETE FROM parts WHERE task >= $1 AND task < $2", runs)?;
-        let runs = it
-            .entries
-            .chunk_by(|a, b| a.0 + 1 == b.0)
-            .map(|run| with![run[0].0, run[run.len() - 1].0]);
-        self.sql.run_each("DELETE FROM entries WHERE sequence >= $1 AND sequence <= $2", runs)?;
+        let tasks = ranges(it.entries.iter().flat_map(|(_, entry)| entry.tasks.clone()));
+        let sequences = ranges(it.entries.iter().map(|(sequence, _)| *sequence));
+        for (sql, ranges) in [
+            ("DELETE FROM tasks WHERE task >= $1 AND task < $2", &tasks),
+            ("DELETE FROM parts WHERE task >= $1 AND task < $2", &tasks),
+            ("DELETE FROM entries WHERE sequence >= $1 AND sequence < $2", &sequences),
+        ] {
+            self.sql.run_each(sql, ranges.iter().map(|&[first, end]| with![first, end]))?;
+        }
         let on = if first.has_started { version } else { 0 };
         self.count_started(pipeline, on, -(it.documents as i64));
         Ok(true)

@@ -1,11 +1,13 @@
 //! Gives a runner its next work.
 
+use std::ops::Range;
+
 use hashbrown::HashSet;
 use weirline_documents::serve::{End, Load, Passage, Record};
 
 use super::entries::{Entry, RENAMED, START, ready_queue};
-use super::sql::{Access, with};
-use super::{Result, Store, StoreError, Transaction, fitting, unpack_keys};
+use super::sql::{Access, Row, with};
+use super::{Result, Store, StoreError, Transaction, fitting, ranges, unpack_keys};
 
 /// A smaller load is read at once, which is quicker than waking a reader.
 const SMALL_BYTES: usize = 16 << 10;
@@ -37,9 +39,29 @@ pub(crate) enum Taken {
 
 pub(crate) struct Claimed {
     pub(super) key: i64,
-    pub(super) first_task: i64,
-    pub(super) tasks: usize,
+    pub(super) tasks: Range<i64>,
     pub(super) has_started: bool,
+    /// No earlier document could still get its id.
+    pub(super) is_in_turn: bool,
+}
+
+/// The task with which an entry is offered to runners.
+pub(super) struct Ready {
+    pub task: i64,
+    pub sequence: i64,
+    pub attempts: u32,
+    pub bytes: usize,
+}
+
+impl Ready {
+    pub fn of(row: &mut Row) -> Self {
+        Self {
+            task: row.number(),
+            sequence: row.number(),
+            attempts: row.small(),
+            bytes: row.size(),
+        }
+    }
 }
 
 struct Chosen {
@@ -56,23 +78,30 @@ struct Chosen {
 impl Store {
     /// What has been started goes first.
     pub async fn take(&self, taker: Taker) -> Result<Option<Load<Taken>>> {
-        let choose = move |tx: &mut Transaction<'_>| match tx.choose(taker)? {
-            Some(small) if small.bytes < SMALL_BYTES => Ok(Some(Ok(tx.read(small)?))),
+        self.take_so(taker, false).await
+    }
+
+    /// If `in_turn`, documents go on from a station only in the order in which they were accepted.
+    pub async fn take_so(&self, taker: Taker, in_turn: bool) -> Result<Option<Load<Taken>>> {
+        let choose = move |tx: &mut Transaction<'_>| match tx.choose(taker, in_turn)? {
+            Some(small) if small.bytes < SMALL_BYTES => Ok(Some(Ok(tx.read(small, in_turn)?))),
             large => Ok(large.map(Err)),
         };
         match self.transact(Access::Write, choose).await?.transpose() {
             Ok(load) => Ok(load),
             // What is taken does not change, so the writer need not wait while it is read.
-            Err(large) => self.transact(Access::Read, move |tx| tx.read(large)).await.map(Some),
+            Err(large) => {
+                self.transact(Access::Read, move |tx| tx.read(large, in_turn)).await.map(Some)
+            }
         }
     }
 }
 
 impl Transaction<'_> {
-    fn read(&mut self, chosen: Chosen) -> Result<Load<Taken>> {
+    fn read(&mut self, chosen: Chosen, in_turn: bool) -> Result<Load<Taken>> {
         let Chosen { numbers, is_entries, busy, attempts, is_last, .. } = chosen;
         let (tag, passages) = match is_entries {
-            true => self.read_entries(&numbers)?,
+            true => self.read_entries(&numbers, in_turn)?,
             false => self.read_batches(&numbers, &busy)?,
         };
         Ok(Load {
@@ -84,7 +113,7 @@ impl Transaction<'_> {
         })
     }
 
-    fn choose(&mut self, taker: Taker) -> Result<Option<Chosen>> {
+    fn choose(&mut self, taker: Taker, in_turn: bool) -> Result<Option<Chosen>> {
         if !self.has_runner(taker.runner)? {
             return Err(StoreError("this server stalled, and its work has gone to another".into()));
         }
@@ -92,7 +121,11 @@ impl Transaction<'_> {
         if is_paused {
             return Ok(None);
         }
-        match self.choose_entries(taker, &ready_queue(taker.version))? {
+        let ready = match in_turn {
+            true => self.ready_in_turn(taker)?,
+            false => self.ready(taker, &ready_queue(taker.version))?,
+        };
+        match self.choose_among(taker, ready)? {
             None if newest == taker.version => match self.choose_entries(taker, START)? {
                 None if !self.has_renamed_replays(taker.pipeline)? => self.choose_batches(taker),
                 None if self.taken_keys(taker.pipeline)?.is_empty() => {
@@ -105,27 +138,37 @@ impl Transaction<'_> {
     }
 
     fn choose_entries(&mut self, taker: Taker, queue: &str) -> Result<Option<Chosen>> {
+        let ready = self.ready(taker, queue)?;
+        self.choose_among(taker, ready)
+    }
+
+    /// No claim touches these, so they need no lock.
+    fn ready(&mut self, taker: Taker, queue: &str) -> Result<Vec<Ready>> {
         let sql = "SELECT task, sequence, attempts, bytes * tasks FROM tasks
-                   WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3
-                   FOR UPDATE SKIP LOCKED";
-        let rows = self.sql.rows(sql, with![taker.pipeline, queue, taker.most])?.into_iter();
-        let mut tasks =
-            Vec::from_iter(rows.map(|mut it| (it.number(), it.number(), it.small(), it.size())));
+                   WHERE pipeline = $1 AND queue = $2 AND offer > 0 ORDER BY offer LIMIT $3";
+        let mut rows = self.sql.rows(sql, with![taker.pipeline, queue, taker.most])?;
+        Ok(rows.iter_mut().map(Ready::of).collect())
+    }
+
+    fn choose_among(&mut self, taker: Taker, mut tasks: Vec<Ready>) -> Result<Option<Chosen>> {
         let offered = tasks.len();
-        tasks.truncate(fitting(tasks.iter().map(|it| it.3), taker.most_bytes));
+        tasks.truncate(fitting(tasks.iter().map(|it| it.bytes), taker.most_bytes));
+        tasks.sort_unstable_by_key(|it| it.task);
         self.sql.run_each(
-            "UPDATE tasks SET offer = NULL, runner = $2, attempts = attempts + 1 WHERE task = $1",
-            tasks.iter().map(|it| with![it.0, taker.runner]),
+            "UPDATE tasks SET offer = NULL, runner = $3, attempts = attempts + 1
+             WHERE task >= $1 AND task < $2",
+            (ranges(tasks.iter().map(|it| it.task)).into_iter())
+                .map(|[first, end]| with![first, end, taker.runner]),
         )?;
-        let mut numbers = Vec::from_iter(tasks.iter().map(|it| it.1));
+        let mut numbers = Vec::from_iter(tasks.iter().map(|it| it.sequence));
         numbers.sort_unstable();
         let is_last = tasks.len() == offered && offered < taker.most;
-        let attempts = tasks.iter().map(|it| it.2).max();
+        let attempts = tasks.iter().map(|it| it.attempts).max();
         Ok(attempts.map(|attempts| Chosen {
             numbers,
             is_entries: true,
             busy: HashSet::new(),
-            bytes: tasks.iter().map(|it| it.3).sum(),
+            bytes: tasks.iter().map(|it| it.bytes).sum(),
             attempts,
             is_last,
         }))
@@ -212,23 +255,29 @@ impl Transaction<'_> {
         Ok((Taken::Batches(batches), passages))
     }
 
-    fn read_entries(&mut self, sequences: &[i64]) -> Result<(Taken, Vec<Passage>)> {
-        let sql =
-            "SELECT key, first_task, tasks, is_superseded, entry FROM entries WHERE sequence = $1";
+    fn read_entries(
+        &mut self,
+        sequences: &[i64],
+        is_in_turn: bool,
+    ) -> Result<(Taken, Vec<Passage>)> {
+        let sql = "SELECT sequence, key, first_task, first_task + tasks, is_superseded, entry
+                   FROM entries WHERE sequence >= $1 AND sequence < $2 ORDER BY sequence";
+        let sets =
+            ranges(sequences.iter().copied()).into_iter().map(|[first, end]| with![first, end]);
         let (mut claimed, mut passages) = (Vec::new(), Vec::new());
-        for (at, mut row) in self.sql.rows_each(sql, sequences.iter().map(|&it| with![it]))? {
-            let (key, first_task, tasks, is_superseded) =
-                (row.number(), row.number(), row.size(), row.flag());
+        for (_, mut row) in self.sql.rows_each(sql, sets)? {
+            let (sequence, key, tasks, is_superseded) =
+                (row.number(), row.number(), row.number()..row.number(), row.flag());
             let Entry { record, later_id, checkpoint } = row.decoded()?;
-            claimed.push(Claimed { key, first_task, tasks, has_started: checkpoint.is_some() });
+            claimed.push(Claimed { key, tasks, has_started: checkpoint.is_some(), is_in_turn });
             let resumes = checkpoint.map(|checkpoint| (checkpoint, Vec::new()));
-            let mut passage = Passage { later_id, ..Passage::new(sequences[at], record, resumes) };
+            let mut passage = Passage { later_id, ..Passage::new(sequence, record, resumes) };
             if is_superseded {
                 (passage.is_left_out, passage.end) = (true, End::Discarded);
             }
             passages.push(passage);
         }
-        for (at, part) in self.parts(claimed.iter().map(|it| (it.first_task, it.tasks)))? {
+        for (at, part) in self.parts(claimed.iter().map(|it| it.tasks.clone()))? {
             passages[at]
                 .resumes
                 .iter_mut()

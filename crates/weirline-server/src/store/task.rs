@@ -7,6 +7,9 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use weirline_documents::serve::{Answer, Change, File, Part};
 
+/// Of one document.
+pub(crate) const MOST_FILES: usize = 1000;
+
 /// What is stored of a task beside its columns.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Notes {
@@ -210,6 +213,14 @@ impl Task {
         self.detach(&file.name);
         self.new_files.push((file.key, content));
         self.notes.part.files.push(file);
+    }
+
+    /// Refuses a file that would be one too many.
+    pub fn check_room(&self, name: &str) -> Result<(), String> {
+        match self.notes.part.files.iter().filter(|it| it.name != name).count() < MOST_FILES {
+            true => Ok(()),
+            false => Err(format!("a document may have {MOST_FILES} files")),
+        }
     }
 
     /// Whether it had a file of this name.

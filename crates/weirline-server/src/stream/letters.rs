@@ -66,8 +66,9 @@ impl Letters {
                 let subject = letter.subject(&self.site, "letter");
                 let Letter { sequence, id, stage, cause, died_at, partition, id_field, .. } =
                     letter;
-                let (group, superseded) = Default::default();
-                let letter = DeadLetter { sequence, id, stage, cause, group, died_at, superseded };
+                let (pipeline, (group, superseded)) = (Some(letter.pipeline), Default::default());
+                let letter =
+                    DeadLetter { sequence, pipeline, id, stage, cause, group, died_at, superseded };
                 found.push(Found { letter, subject, source: (partition, id_field), checked: 0 });
             }
         }
@@ -146,6 +147,7 @@ impl Letters {
             .or_else(|_| to_raw_value(&String::from_utf8_lossy(&payload)));
         Ok(DocumentVersion {
             sequence: letter.sequence,
+            pipeline: Some(letter.pipeline),
             action: letter.action.unwrap_or_default(),
             state: State::Dead,
             stage: Some(letter.stage),

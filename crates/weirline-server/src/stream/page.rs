@@ -30,7 +30,7 @@ pub(super) fn router(shared: &Arc<Shared>, token: Option<String>) -> Result<Rout
             return Err(Refusal::new(StatusCode::UNAUTHORIZED, why));
         }
         let stages = shared.served.file().pipeline().stage_counts();
-        Ok(crate::api::metrics::reply(vec![(shared.stats(), stages)]).into_response())
+        Ok(crate::metrics::reply(vec![(shared.stats(), stages)]).into_response())
     };
     Ok(routes
         .route("/", get(async || Redirect::temporary(&PATH[1..])))

@@ -39,8 +39,9 @@ impl Partition {
     ) -> Result<Self> {
         let sent_at = Instant::now();
         let revision = site.swap(&names.claim, revision, &claim).await?;
-        let revision =
-            revision.ok_or_else(|| Error::Outage("another process is starting".into()))?;
+        let revision = revision.ok_or_else(|| {
+            Error::Outage(format!("another process has just claimed partition {}", names.number))
+        })?;
         let (ledger, renewed) = (Ledger::at(claim.floor).into(), (revision, sent_at).into());
         let (is_due, backlog) = Default::default();
         Ok(Self { site, names, ledger, is_due, backlog, lease, claim, renewed })

@@ -19,8 +19,6 @@ use super::pull::{BATCH, Pull};
 use super::{Error, PAUSE, Result};
 use crate::lock;
 
-/// Where stages wait for services, small loads spread the work and show progress.
-const SLOW_LOAD: usize = 64;
 const MOST_UNACKNOWLEDGED: usize = 20 * BATCH;
 
 pub(super) struct Reader {
@@ -96,7 +94,7 @@ impl Reader {
 
     async fn read(&mut self, pull: &mut Pull, loads: &Sender<Load<Tag>>) -> Result<()> {
         let (partition, shared) = (Arc::clone(&self.partition), Arc::clone(&self.shared));
-        let most = if shared.served.file().pipeline().calls_out() { SLOW_LOAD } else { BATCH };
+        let most = shared.served.at_a_time(BATCH);
         loop {
             if shared.until_empty
                 && pull.backlog == 0

@@ -7,7 +7,6 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use futures_util::future::{join_all, try_join_all};
-use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinSet;
@@ -23,6 +22,7 @@ use super::partition::Partition;
 use super::reader::Reader;
 use super::site::{Site, token};
 use super::{Address, Error, PAUSE, Result, page};
+use crate::http::{self, Listening};
 use crate::{Tokens, lock};
 
 /// How long a run that is to stop waits for what it has taken, which otherwise comes again.
@@ -51,7 +51,7 @@ pub struct Run {
     /// Names this process in its claims.
     holder: String,
     is_stopping: watch::Sender<bool>,
-    _listener: JoinSet<std::io::Result<()>>,
+    _listener: JoinSet<()>,
 }
 
 impl Run {
@@ -69,10 +69,7 @@ impl Run {
         }
         let (listen, admin) = (settings.listen, settings.admin_token.clone());
         Tokens { admin: admin.clone(), ..Tokens::default() }.check(listen).map_err(Error::Fatal)?;
-        let bound = TcpListener::bind(listen).await.and_then(|it| Ok((it.local_addr()?, it)));
-        let (address, listener) = bound.map_err(|why| {
-            Error::Fatal(format!("cannot listen on {listen}: {why}; choose another with --listen"))
-        })?;
+        let (listener, address) = http::bind(listen, "--listen").await.map_err(Error::Fatal)?;
         served.file().pipeline().start_timing();
         let name = served.file().name().to_owned();
         let shared = Arc::new(Shared {
@@ -82,8 +79,12 @@ impl Run {
             stats: Mutex::new(Stats { name, version: 1, ..Stats::default() }),
             unreadable: Mutex::default(),
         });
-        let mut _listener = JoinSet::new();
-        _listener.spawn(axum::serve(listener, page::router(&shared, admin)?).into_future());
+        let (router, mut _listener) = (page::router(&shared, admin)?, JoinSet::new());
+        // It answers while the run drains, and so ends only with the run itself.
+        _listener.spawn(async move {
+            let (_never, stopping) = watch::channel(false);
+            http::serve(listener, router, Listening::API, stopping).await;
+        });
         let holder = format!("pid {}, run {}", std::process::id(), uuid::Uuid::now_v7());
         Ok(Self { settings, shared, address, holder, is_stopping: Default::default(), _listener })
     }

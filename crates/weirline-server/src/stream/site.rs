@@ -23,7 +23,7 @@ pub(super) struct Site {
 
 impl Site {
     pub async fn open(nats: Connection, stream: Stream) -> Result<Self> {
-        let mut site = Self { nats, epoch: stream.created, stream };
+        let site = Self { nats, epoch: stream.created, stream };
         for name in [site.claims(), site.dead()] {
             let config = json!({
                 "name": name, "subjects": [format!("{name}.>")], "storage": "file",
@@ -32,16 +32,19 @@ impl Site {
             site.nats.ensure(config).await?;
         }
         let subject = format!("{}.epoch", site.claims());
-        match site.read::<i64>(&subject).await? {
-            Some((_, epoch)) if site.epoch <= epoch.saturating_add(SAME_CREATION) => {
-                site.epoch = epoch;
+        // Of processes that start together, one writes it and the others read it again.
+        for _ in 0..3 {
+            let old = site.read::<i64>(&subject).await?;
+            if let Some((_, epoch)) =
+                old.filter(|it| site.epoch <= it.1.saturating_add(SAME_CREATION))
+            {
+                return Ok(Self { epoch, ..site });
             }
-            old => {
-                let written = site.swap(&subject, old.map_or(0, |it| it.0), &site.epoch).await?;
-                written.ok_or_else(|| Error::Outage("another process is starting".into()))?;
+            if site.swap(&subject, old.map_or(0, |it| it.0), &site.epoch).await?.is_some() {
+                return Ok(site);
             }
         }
-        Ok(site)
+        Err(Error::Outage(format!("{subject} keeps changing")))
     }
 
     pub fn claims(&self) -> String {

@@ -130,3 +130,11 @@ fn a_server_that_cannot_load_a_version_leaves_its_documents_to_the_others() {
     assert_eq!(unable.settled(), [1, 0, 0]);
     assert_eq!(output(&[able, unable]), [json!({ "id": "a", "mark": "x" })]);
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn an_id_that_a_stage_gives_after_a_worker_keeps_its_order() {
+    let database = Database::new();
+    let server = database.server(&crate::support::pipeline(crate::turns::AFTER));
+    crate::turns::the_last_version_is_answered_first(server, serde_json::json!([]));
+}

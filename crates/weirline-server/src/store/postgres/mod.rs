@@ -53,13 +53,15 @@ const EVICT: &str = "
     AND datname = current_database() AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - interval '2 seconds'";
 
-/// Documents are many and short-lived, so compressing them costs more than it saves.
+/// Documents are many and short-lived, so compressing them costs more than it saves. One that fits in
+/// a page stays in its row, where from 2 kB on it would be cut into rows of another table.
 const UNCOMPRESSED: &str = "
     DO $$ DECLARE blob record; BEGIN
         FOR blob IN SELECT attrelid::regclass AS owner, attname FROM pg_attribute JOIN pg_class ON attrelid = oid
             WHERE relnamespace = 'weirline'::regnamespace AND relkind = 'r'
             AND atttypid = 'bytea'::regtype AND attstorage = 'x'
-        LOOP EXECUTE format('ALTER TABLE %s ALTER %I SET STORAGE EXTERNAL', blob.owner, blob.attname); END LOOP;
+        LOOP EXECUTE format('ALTER TABLE %s ALTER %I SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160)',
+            blob.owner, blob.attname); END LOOP;
     END $$";
 
 /// Unlike `IF NOT EXISTS`, this needs no right to create where the schema has been made for us.

@@ -15,8 +15,7 @@ const LARGE_BYTES: usize = 32 << 10;
 
 pub(super) struct Prepared {
     single: Statement,
-    /// The same over arrays of parameters. An update or a delete has none, since as a join its plan
-    /// would depend on the statistics.
+    /// The same over arrays of parameters.
     joined: Option<Statement>,
 }
 
@@ -87,8 +86,8 @@ async fn run(
     Ok((rows, reply.rows_affected().unwrap_or_default()))
 }
 
-/// A query or an insert of values, with an array for each parameter. A query's rows start with the
-/// number of their set, from 1.
+/// The statement with an array for each parameter. A query's rows start with the number of their
+/// set, from 1.
 fn joined(sql: &str, types: &[Type]) -> Option<String> {
     let list = |item: &dyn Fn(usize, &Type) -> String| {
         Vec::from_iter((1..).zip(types).map(|(at, it)| item(at, it))).join(", ")
@@ -106,10 +105,24 @@ fn joined(sql: &str, types: &[Type]) -> Option<String> {
         let fence = if sql.contains("FOR UPDATE") { "" } else { "OFFSET 0" };
         return Some(format!("SELECT sets.run, own.* FROM {sets}, LATERAL ({sql} {fence}) AS own"));
     }
+    if !sql.starts_with("INSERT") {
+        let (start, condition) = sql.split_once("WHERE ")?;
+        let with = if start.starts_with("UPDATE") { "FROM" } else { "USING" };
+        return Some(format!("{start} {with} {sets} WHERE {}", as_range(condition)?));
+    }
     let (start, (values, end)) = sql
         .split_once("VALUES (")
         .and_then(|(start, rest)| Some((start, rest.split_once(')')?)))?;
     Some(format!("{start} SELECT {values} FROM {sets} {end}"))
+}
+
+/// A condition on one key or on a range of keys, as a range. The only plan for that is a look-up for
+/// each set, while for an equality the statistics of an empty table can lead to a scan of all of it.
+fn as_range(condition: &str) -> Option<String> {
+    match condition.split_once(' ')? {
+        (key, "= sets.p1") => Some(format!("{key} BETWEEN sets.p1 AND sets.p1")),
+        (_, rest) => rest.starts_with(">= sets.p1 AND").then(|| condition.to_owned()),
+    }
 }
 
 impl ToSql for Parameter<'_> {

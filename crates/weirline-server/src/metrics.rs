@@ -1,8 +1,5 @@
 //! The counts as Prometheus text.
 
-use std::sync::Arc;
-
-use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use prometheus_client::collector::Collector;
@@ -11,20 +8,6 @@ use prometheus_client::metrics::MetricType::{self, Counter, Gauge};
 use prometheus_client::registry::Registry;
 use weirline_client::wire::Stats;
 use weirline_documents::StageCounts;
-
-use crate::refusal::Result;
-use crate::service::Service;
-
-pub(super) async fn scrape(State(service): State<Arc<Service>>) -> Result<impl IntoResponse> {
-    let mut all = Vec::new();
-    for pipeline in &service.pipelines {
-        all.push((
-            pipeline.stats().await?,
-            pipeline.newest().served.file().pipeline().stage_counts(),
-        ));
-    }
-    Ok(reply(all))
-}
 
 pub(crate) fn reply(all: Vec<(Stats, Vec<StageCounts>)>) -> impl IntoResponse {
     let (mut registry, mut text) = (Registry::default(), String::new());
