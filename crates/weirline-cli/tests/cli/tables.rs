@@ -58,6 +58,38 @@ fn a_header_of_two_rows_needs_a_choice() {
 }
 
 #[test]
+fn a_title_as_wide_as_the_table_is_never_taken_for_its_header() {
+    let amounts = format!("part,qty\n{}", "a,1\n".repeat(10));
+    for (title, table, line) in [
+        ("Staff list,May 2025\n", CLEAN, 2),
+        ("Staff list,Berlin\n\n", CLEAN, 3),
+        ("Report,Staff\nPrinted:,today\n\n", CLEAN, 4),
+        ("Stock,2025-05-31\n", "part,qty\na,1\n", 2),
+        ("Stock,Berlin\n", &amounts, 2),
+    ] {
+        let csv = format!("{title}{table}");
+        read(&csv, "").exits(1).says(&format!("line 1 or {line}")).says("--header-row");
+        assert_eq!(read(&csv, &format!("--header-row {line}")).stdout, read(table, "").stdout);
+    }
+}
+
+#[test]
+fn an_odd_first_row_is_no_header() {
+    let amounts = "b,2\n".repeat(20);
+    for csv in [
+        format!("part,qty\na,n/a\n{amounts}"),
+        format!("id,qty\na,many\n{amounts}"),
+        "part,qty\na,many\nb,2\n".into(),
+        "part,2025\na,many\nb,2\n".into(),
+        "part,colour\n\na,red\nb,blue\n".into(),
+        "part,Q1 2025\n\na,good\n\nb,bad\n".into(),
+        "field,type\nid,text\nsize,number\n".into(),
+    ] {
+        assert!(read(&csv, "").exits(0).stdout.starts_with("{\""), "{csv}");
+    }
+}
+
+#[test]
 fn tsv_has_tabs_where_its_header_has_any() {
     assert_eq!(read(CLEAN, "--format tsv").stdout, DOCUMENTS);
     assert_eq!(read("a,b\tc\n1,2\t3\n", "--format tsv").stdout, "{\"a,b\":\"1,2\",\"c\":\"3\"}\n");
@@ -128,4 +160,18 @@ fn the_manuals_lists_mean_what_it_says() {
     folder.run("run p.yaml").exits(0);
     assert_eq!(folder.read("names.csv"), "name\nÅsa\nBo\nÅke\n");
     assert!(folder.run("run p.yaml all.jsonl.gz -o -").stdout.starts_with(DOCUMENTS));
+}
+
+#[test]
+fn a_lookup_file_takes_the_settings_that_its_messages_ask_for() {
+    for (settings, found) in [
+        ("file: in.csv, header_row: 2, key: id, value: name", "Åsa"),
+        ("file: in.xlsx, sheet: orders, key: zip, value: sum", "0.3"),
+    ] {
+        let folder = Folder::new(&format!("stages: [map: {{ from: k, {settings} }}]"))
+            .with("in.csv", format!("Staff,May 2025\n{CLEAN}"))
+            .with("in.xlsx", include_bytes!("orders.xlsx"))
+            .with("in.jsonl", "{\"k\":[\"a\",\"00501\"]}");
+        assert!(folder.run("run p.yaml in.jsonl").exits(0).stdout.contains(found));
+    }
 }

@@ -52,6 +52,10 @@ pub(super) struct Map {
     delimiter: Option<Delimiter>,
     /// The file's encoding, if it has no byte order mark; by default, UTF-8.
     encoding: Option<Encoding>,
+    /// The file's line or row with the header, from 1; by default, the first below any title.
+    header_row: Option<u64>,
+    /// The sheet of a workbook, by name or number; by default, the only visible one with data.
+    sheet: Option<String>,
     /// The value for a text that is not found; by default, that text.
     default: Option<Value<'static>>,
     /// Fail on a text that is not found; by default, `false`.
@@ -93,7 +97,9 @@ impl Stage for Map {
 impl Map {
     fn read(&self, file: PathBuf, key: &str) -> Result<HashMap<String, Value<'static>>, String> {
         let (delimiter, encoding) = (self.delimiter, self.encoding);
-        let settings = ReadSettings { delimiter, encoding, ..ReadSettings::default() };
+        let (header_row, sheet) = (self.header_row, self.sheet.clone());
+        let settings =
+            ReadSettings { delimiter, encoding, header_row, sheet, ..ReadSettings::default() };
         let mut table: HashMap<String, Value<'static>> = HashMap::new();
         read_table(InputSpec::for_path(file).with_settings(&settings), |row| {
             let whole = Ok(Value::borrowed(row.as_str().trim()));

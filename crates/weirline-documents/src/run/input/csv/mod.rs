@@ -1,8 +1,10 @@
 //! Cuts CSV into blocks of whole rows. Their cells are read later, on all cores.
 
 mod header;
+mod sample;
 mod sniff;
 mod syntax;
+mod title;
 
 use std::sync::Arc;
 
