@@ -117,3 +117,12 @@ fn slips_that_would_lose_or_misjudge_a_value_fail() {
     }
     assert_eq!(run("doc.fresh = doc.none; if doc.t == 0 { discard(); }", line), line);
 }
+
+#[test]
+fn json_as_text_keeps_its_digits_and_its_order() {
+    let object = r#"{"z":19.90,"a":0.12345678901234567890123}"#;
+    let [parsed, text] = [object.into(), serde_json::to_string(object).unwrap()]
+        .map(|value: String| format!(r#"{{"o":{value}}}"#));
+    assert_eq!(run("doc.o = parse_json(doc.o);", &text), parsed);
+    assert_eq!(run("doc.o = doc.o.to_json();", &parsed), text);
+}

@@ -9,7 +9,7 @@ use rhai::{Array, Dynamic, Engine};
 
 use super::Fallible;
 use super::engine::check_size;
-use super::values::Origins;
+use super::values;
 use crate::json::{members, unquote};
 use crate::{Editor, FieldPath, StageError, Value};
 
@@ -21,7 +21,6 @@ pub(super) struct Fields(Arc<Mutex<State>>);
 struct State {
     json: String,
     fields: IndexMap<CompactString, Field, hashbrown::DefaultHashBuilder>,
-    origins: Origins,
     /// Bytes of all that has been assigned and is still there.
     written: usize,
 }
@@ -52,7 +51,7 @@ impl Fields {
             (unquote(member.quoted_key(&json)).into(), field)
         });
         let fields = fields.collect();
-        Self(Arc::new(Mutex::new(State { json, fields, origins: Origins::default(), written: 0 })))
+        Self(Arc::new(Mutex::new(State { json, fields, written: 0 })))
     }
 
     /// Records what the script read, and makes an edit of each field that is now different.
@@ -77,23 +76,23 @@ impl Fields {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn read<T>(&self, key: &str, with: impl FnOnce(Option<&str>, &mut Origins) -> T) -> T {
-        let State { json, fields, origins, .. } = &mut *self.state();
+    fn read<T>(&self, key: &str, with: impl FnOnce(Option<&str>) -> T) -> T {
+        let State { json, fields, .. } = &mut *self.state();
         match fields.get_mut(key) {
             Some(field) => {
                 field.is_read |= field.change.is_none();
-                with(field.json(json), origins)
+                with(field.json(json))
             }
             None => {
                 fields.insert(key.into(), Field { is_read: true, ..Field::default() });
-                with(None, origins)
+                with(None)
             }
         }
     }
 
     fn get(&mut self, key: &str) -> Fallible<Dynamic> {
         check_size(0, self.state().fields.len())?;
-        self.read(key, |json, origins| json.map_or(Ok(Dynamic::UNIT), |it| origins.read(it)))
+        self.read(key, |json| json.map_or(Ok(Dynamic::UNIT), values::read))
     }
 
     fn set(&mut self, key: &str, value: Dynamic) -> Fallible<()> {
@@ -115,7 +114,7 @@ impl Fields {
         let json = {
             let state = self.state();
             let old = state.fields.get(key).and_then(|field| field.json(&state.json));
-            state.origins.write(&value, old).map_err(|why| format!("cannot set `{key}`: {why}"))?
+            values::write(&value, old).map_err(|why| format!("cannot set `{key}`: {why}"))?
         };
         self.change(key, Some(json))
     }
@@ -159,7 +158,7 @@ pub(super) fn register(engine: &mut Engine) {
         .register_get("tag", |doc: &mut Fields| doc.get("tag"))
         .register_fn("keys", Fields::keys)
         .register_fn("null_keys", Fields::null_keys)
-        .register_fn("contains", |doc: &mut Fields, key: &str| doc.read(key, |it, _| it.is_some()))
+        .register_fn("contains", |doc: &mut Fields, key: &str| doc.read(key, |it| it.is_some()))
         .register_fn("set_null", |doc: &mut Fields, key: &str| doc.change(key, Some("null".into())))
         .register_fn("remove", |doc: &mut Fields, key: &str| -> Fallible<Dynamic> {
             let value = doc.get(key)?;

@@ -76,7 +76,9 @@ impl Stage for Script {
         let mut scope = Scope::new();
         scope.push("doc", fields.clone());
         engine::allow(document.remaining().unwrap_or(DEFAULT_TIMEOUT));
-        let Err(error) = ENGINE.run_ast_with_scope(&mut scope, &self.compiled) else {
+        let ended = ENGINE.run_ast_with_scope(&mut scope, &self.compiled);
+        values::forget();
+        let Err(error) = ended else {
             if scope.get_value::<Fields>("doc").is_none() {
                 return Err("the script replaces `doc`; set its fields one by one".into());
             }

@@ -1,5 +1,8 @@
 //! JSON to a script's values and back, keeping the spelling of all that the script leaves alone.
 
+use std::any::TypeId;
+use std::cell::RefCell;
+
 use compact_str::CompactString;
 use indexmap::{IndexMap, IndexSet};
 use rhai::{Array, Dynamic, Engine, Map};
@@ -21,13 +24,37 @@ enum Origin {
 }
 
 #[derive(Default)]
-pub(super) struct Origins(IndexSet<Origin, hashbrown::DefaultHashBuilder>);
+struct Origins {
+    all: IndexSet<Origin, hashbrown::DefaultHashBuilder>,
+    /// Bytes of the texts from which `parse_json` has added any.
+    parsed: usize,
+}
+
+thread_local! {
+    /// Those of the script that runs on this thread.
+    static ORIGINS: RefCell<Origins> = RefCell::default();
+}
+
+/// Comes after each script.
+pub(super) fn forget() {
+    ORIGINS.take();
+}
+
+pub(super) fn read(json: &str) -> Fallible<Dynamic> {
+    ORIGINS.with_borrow_mut(|origins| origins.read_at(json, 0, &mut 0))
+}
+
+/// `value` as JSON: the very text of `old` if it still says the same.
+pub(super) fn write(value: &Dynamic, old: Option<&str>) -> Result<String, String> {
+    let mut json = String::new();
+    match old.filter(|old| is_same(value, old, 0)) {
+        Some(old) => json.push_str(old),
+        None => ORIGINS.with_borrow(|origins| origins.write_at(value, 1, &mut json))?,
+    }
+    Ok(json)
+}
 
 impl Origins {
-    pub fn read(&mut self, json: &str) -> Fallible<Dynamic> {
-        self.read_at(json, 0, &mut 0)
-    }
-
     fn read_at(&mut self, json: &str, depth: usize, count: &mut usize) -> Fallible<Dynamic> {
         check_size(0, *count)?;
         *count += 1;
@@ -58,23 +85,13 @@ impl Origins {
             }
             _ => (json.parse().unwrap_or(f64::NAN).into(), Origin::Spelling(json.into())),
         };
-        value.set_tag((self.0.insert_full(origin).0 + 1).try_into().unwrap_or(0));
+        value.set_tag((self.all.insert_full(origin).0 + 1).try_into().unwrap_or(0));
         Ok(value)
-    }
-
-    /// `value` as JSON: the very text of `old` if it still says the same.
-    pub fn write(&self, value: &Dynamic, old: Option<&str>) -> Result<String, String> {
-        let mut json = String::new();
-        match old.filter(|old| is_same(value, old, 0)) {
-            Some(old) => json.push_str(old),
-            None => self.write_at(value, 1, &mut json)?,
-        }
-        Ok(json)
     }
 
     fn write_at(&self, value: &Dynamic, depth: usize, json: &mut String) -> Result<(), String> {
         let position = usize::try_from(value.tag()).ok().and_then(|tag| tag.checked_sub(1));
-        let origin = position.and_then(|position| self.0.get_index(position));
+        let origin = position.and_then(|position| self.all.get_index(position));
         if depth >= MAX_DEPTH && (value.is_array() || value.is_map()) {
             return Err(too_deep());
         }
@@ -160,15 +177,16 @@ fn parse_json(text: &str) -> Fallible<Dynamic> {
     // The scanner is stricter about depth and surrogates.
     Document::parse(format!("{{\"\":{}}}", raw.get().replace(['\n', '\r'], " ")).as_bytes())
         .map_err(|error| refuse(&error))?;
-    let mut value = Origins::default().read(raw.get())?;
-    // The tags point into origins that are gone.
-    value.deep_scan(|part| _ = part.set_tag(0));
-    Ok(value)
+    ORIGINS.with_borrow_mut(|origins| {
+        let known = origins.all.len();
+        let value = origins.read_at(raw.get(), 0, &mut 0)?;
+        origins.parsed += if origins.all.len() > known { text.len() } else { 0 };
+        check_size(origins.parsed, origins.all.len()).map(|()| value)
+    })
 }
 
 pub(super) fn register(engine: &mut Engine) {
-    let to_json =
-        |value: Dynamic| -> Fallible<String> { Ok(Origins::default().write(&value, None)?) };
+    let to_json = |value: &Dynamic| -> Fallible<String> { Ok(write(value, None)?) };
     engine
         .register_type_with_name::<BigInteger>("big integer")
         .register_fn("to_string", |big: &mut BigInteger| big.0.clone())
@@ -176,6 +194,7 @@ pub(super) fn register(engine: &mut Engine) {
         .register_fn("==", |left: &mut BigInteger, right: BigInteger| *left == right)
         .register_fn("!=", |left: &mut BigInteger, right: BigInteger| *left != right)
         .register_fn("parse_json", parse_json)
-        .register_fn("to_json", to_json)
-        .register_fn("to_json", move |map: Map| to_json(map.into()));
+        .register_fn("to_json", move |value: Dynamic| to_json(&value))
+        // In place of Rhai's own for maps. A `Map` as the argument would have lost its tag.
+        .register_raw_fn("to_json", [TypeId::of::<Map>()], move |_, given| to_json(given[0]));
 }
