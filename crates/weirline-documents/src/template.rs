@@ -39,6 +39,10 @@ pub enum Escaping {
     Text,
     /// Percent-encoded, as one segment of a URL's path or one value of its query.
     Url,
+    /// Percent-encoded, as one value of a form.
+    Form,
+    /// With entities for the marks of XML and HTML.
+    Xml,
     /// Between quotes, as a part of that string; elsewhere, as a whole JSON value of any type.
     Json,
 }
@@ -127,7 +131,13 @@ impl Place {
                     format!("`{field}` is `{text}`, which would change the URL's path").into()
                 );
             }
-            Escaping::Url => out.extend(utf8_percent_encode(&text, RESERVED)),
+            Escaping::Url | Escaping::Form => out.extend(utf8_percent_encode(&text, RESERVED)),
+            Escaping::Xml => text.chars().for_each(|character| match character {
+                '<' | '>' | '&' | '"' | '\'' => {
+                    out.push_str(&format!("&#{};", u32::from(character)))
+                }
+                _ => out.push(character),
+            }),
             Escaping::Json if !is_whole => out.push_str(inside(&quote(&text))),
             Escaping::Json | Escaping::Text => out.push_str(&text),
         }

@@ -134,3 +134,16 @@ fn children_are_fetched_many_at_a_time_and_keep_their_order() {
         Vec::from_iter((0..16).map(|n| format!(r#"{{"n":"/{n}"}}"#)))
     );
 }
+
+#[test]
+fn fields_stay_data_in_a_body_of_xml_or_a_form() {
+    for (kind, body, line, sent) in [
+        ("text/xml", "<t>{{k}}</t>", r#"{"k":"</t>&"}"#, "<t>&#60;/t&#62;&#38;</t>"),
+        ("application/x-www-form-urlencoded", "t={{k}}", r#"{"k":".."}"#, "t=.."),
+    ] {
+        let service = typed("text/plain", b"");
+        let request = format!("body: '{body}', headers: {{Content-Type: {kind}}}");
+        run(&format!("fetch: {{url: 'http://{}/x', {request}}}", service.host), line);
+        assert_eq!(service.requests(), [format!("POST /x {sent}")]);
+    }
+}

@@ -48,7 +48,7 @@ pub(super) struct Fetch {
     /// The URL as a template, whose fields are percent-encoded.
     url: Option<Template>,
     /// A template that makes the request a POST; by default, it is a GET. It is JSON, unless
-    /// `headers` gives another `Content-Type`.
+    /// `headers` gives another `Content-Type`. Fields are escaped for JSON, XML or a form.
     body: Option<Template>,
     /// Headers to send. Only listed hosts get any but `Accept`, `Accept-Language`, `Content-Type`
     /// and `User-Agent`.
@@ -170,7 +170,8 @@ impl Fetch {
     fn escaping(&self) -> Escaping {
         match self.fetcher.headers.get(CONTENT_TYPE).and_then(|it| it.to_str().ok()).map(essence) {
             Some(essence) if essence.ends_with("json") => Escaping::Json,
-            Some(essence) if essence.ends_with("urlencoded") => Escaping::Url,
+            Some(essence) if essence.ends_with("urlencoded") => Escaping::Form,
+            Some(essence) if essence.ends_with("xml") || essence == "text/html" => Escaping::Xml,
             _ => Escaping::Text,
         }
     }
