@@ -57,3 +57,12 @@ fn a_missing_folder_is_found_before_the_run() {
     let folder = Folder::new("stages: [attach: { from: f, folder: none }]");
     folder.run("check p.yaml").exits(1).says("the folder cannot be opened");
 }
+
+#[test]
+fn a_path_into_a_list_of_objects_fails_and_is_not_taken_for_missing() {
+    for stage in ["attach: { from: a.b, folder: . }", "html: { from: a.b }"] {
+        let folder = Folder::new(&format!("stages: [{stage}]"))
+            .with("in.jsonl", r#"{"a":[{"b":"p.yaml"}]}"#);
+        folder.run("run p.yaml in.jsonl").exits(3).says("list");
+    }
+}

@@ -147,3 +147,13 @@ fn the_manual_and_the_example_give_what_they_show() {
     let news = Folder::new(include_str!("../../../../examples/news/pipeline.yaml"));
     assert!(news.run("test p.yaml").exits(0).stdout.ends_with("4 passed + 0 failed\n"));
 }
+
+#[test]
+fn absent_looks_into_a_list_of_objects() {
+    let tests = "tests: [{ name: t, input: { to: [{ name: A }, { email: x }] }, expect: { absent: to.email } }]";
+    let failed = Folder::new(tests).run("test p.yaml").exits(3).stdout;
+    assert!(failed.contains("field `to.email`") && failed.contains("found     \"x\""), "{failed}");
+    Folder::new(&format!("stages: [remove: {{ fields: [to.email] }}]\n{tests}"))
+        .run("test p.yaml")
+        .exits(0);
+}

@@ -61,7 +61,7 @@ impl Stage for Attach {
     }
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
-        let Some(value) = document.get(&self.from).filter(|value| !value.is_null()) else {
+        let Some(value) = document.read(&self.from)?.filter(|value| !value.is_null()) else {
             return Ok(Outcome::Missing);
         };
         let names: Vec<Option<String>> = match value.as_text() {

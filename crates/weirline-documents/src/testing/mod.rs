@@ -10,7 +10,8 @@ use self::case::{Child, Expect, Fields, File, Object};
 use self::stand_in::StandIns;
 use crate::ending::{Ending, history, reread, written};
 use crate::file::Source;
-use crate::path::Relation;
+use crate::json::{items, members, unquote};
+use crate::path::{Keys, Relation};
 use crate::{FieldPath, LoadError, PipelineFile, Processed, Registry, Shown, Value, changes};
 
 /// The tests of a pipeline file, with its stages.
@@ -174,9 +175,11 @@ impl Tests {
         let mut pairs = Vec::from_iter(
             fields.iter().map(|(path, value)| (path.clone(), Some(value.clone()), get(path))),
         );
-        pairs.extend(absent.unwrap_or_default().iter().map(|path| (path.clone(), None, get(path))));
+        let line = String::from_utf8_lossy(&written(found)).into_owned();
+        let present = |path: &FieldPath| reach(line.trim(), Some(path.keys())).map(Value::owned);
+        pairs.extend(absent.unwrap_or_default().iter().map(|it| (it.clone(), None, present(it))));
         if let Some(Object(whole)) = whole {
-            match reread(&written(found)) {
+            match reread(line.as_bytes()) {
                 Ok(found) => pairs.extend(
                     changes(whole, &found).into_iter().map(|it| (it.path, it.before, it.after)),
                 ),
@@ -195,5 +198,20 @@ impl Tests {
                 Failure::Field { child, path: redact(&path.to_string()), expected, found, stage }
             };
         pairs.into_iter().filter(|(_, expected, found)| expected != found).map(failure).collect()
+    }
+}
+
+/// The first value at `keys`, also within lists, where `remove` and `keep` reach.
+fn reach<'a>(json: &'a str, keys: Option<Keys<'_>>) -> Option<&'a str> {
+    let Some(keys) = keys else { return Some(json) };
+    match json.as_bytes().first() {
+        Some(b'[') => items(json).find_map(|item| reach(item, Some(keys))),
+        Some(b'{') => {
+            let name = format!("\"{}\"", keys.first.text);
+            let mut named =
+                members(json).filter(|it| unquote(it.quoted_key(json)) == unquote(&name));
+            named.find_map(|member| reach(member.value(json), keys.rest()))
+        }
+        _ => None,
     }
 }

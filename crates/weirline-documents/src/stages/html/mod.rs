@@ -70,7 +70,7 @@ impl Stage for Html {
     }
 
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
-        let Some(value) = document.get(&self.from).filter(|value| !value.is_null()) else {
+        let Some(value) = document.read(&self.from)?.filter(|value| !value.is_null()) else {
             return Ok(Outcome::Missing);
         };
         let items: Vec<Value<'static>>;
