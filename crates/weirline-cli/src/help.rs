@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use clap::{Command, CommandFactory};
+use clap::{Command, CommandFactory, Parser};
 use clap_complete::Shell;
 
 use crate::arguments::Arguments;
-use crate::reference::print;
+use crate::report::print_text;
 use crate::{Status, fail};
 
 /// Each is shown under the command that it starts with.
@@ -40,8 +40,13 @@ const EXAMPLES: &[&str] = &[
 const FIRST_STEPS: &[&str] =
     &["init articles.jsonl", "run pipeline.yaml articles.jsonl --output clean.jsonl", "demo"];
 
+/// The process's arguments. The examples are added only where help may be shown.
+pub(crate) fn parse() -> Result<Arguments, clap::Error> {
+    Arguments::try_parse().map_err(|plain| command().try_get_matches().err().unwrap_or(plain))
+}
+
 /// All commands, with their examples.
-pub(crate) fn command() -> Command {
+fn command() -> Command {
     with_examples(Arguments::command(), FIRST_STEPS).mut_subcommands(|command| {
         let is_own = |line: &&str| line.split(' ').next() == Some(command.get_name());
         let own = Vec::from_iter(EXAMPLES.iter().copied().filter(is_own));
@@ -59,15 +64,23 @@ pub(crate) fn completions(shell: Shell) -> Result<Status, Status> {
     // The generator panics if it cannot write.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut command(), "weirline", &mut script);
-    print(&String::from_utf8_lossy(&script))
+    print_text(&String::from_utf8_lossy(&script))
 }
 
 pub(crate) fn man(folder: &Path) -> Result<Status, Status> {
-    let written =
-        std::fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command(), folder));
+    let mut all = command().disable_help_subcommand(true);
+    all.build();
+    let written = std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(with_usage(all), folder));
     written.map(|()| Status::Done).map_err(|why| {
         fail(format_args!("cannot write to {}: {why}; name another folder", folder.display()))
     })
+}
+
+/// The generator's own synopsis shows options without their values, so it gets that of `--help`.
+fn with_usage(mut command: Command) -> Command {
+    let usage = command.render_usage().to_string().replacen("Usage: ", "", 1);
+    command.override_usage(usage).mut_subcommands(with_usage)
 }
 
 #[cfg(test)]

@@ -1,6 +1,5 @@
 //! `weirline import-hydra`.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::Args;
@@ -9,6 +8,7 @@ use tracing::Level;
 use weirline_documents::hydra::{self, Configuration};
 
 use crate::messages::say;
+use crate::report::print_text;
 use crate::{Status, fail};
 
 #[derive(Args)]
@@ -33,10 +33,6 @@ pub(crate) fn hydra(arguments: ImportArguments) -> Result<Status, Status> {
     if let Some(name) = name.as_deref().or(pool.then_some("main")) {
         imported = imported.named(name);
     }
-    imported.notes.iter().for_each(|note| say(Level::WARN, format_args!("{note}")));
-    match io::stdout().write_all(imported.yaml.as_bytes()) {
-        Ok(()) => Ok(Status::Done),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Status::OutputClosed),
-        Err(error) => Err(fail(format_args!("cannot write standard output: {error}"))),
-    }
+    imported.notes.iter().for_each(|note| say(Level::WARN, note));
+    print_text(&imported.yaml)
 }

@@ -8,7 +8,7 @@ use weirline_documents::starter::Starter;
 
 use crate::arguments::InitArguments;
 use crate::messages::say;
-use crate::report::print;
+use crate::report::print_text;
 use crate::{Status, fail};
 
 pub(crate) fn init(
@@ -25,7 +25,7 @@ pub(crate) fn init(
         None => Starter::plain(),
     };
     if output.as_os_str() == "-" {
-        print(starter.yaml.lines().map(String::from))?;
+        print_text(&starter.yaml)?;
     } else {
         let written = File::create_new(&output).and_then(|mut file| {
             file.write_all(starter.yaml.as_bytes()).inspect_err(|_| _ = fs::remove_file(&output))

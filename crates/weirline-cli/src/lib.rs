@@ -10,6 +10,7 @@
 //! ```
 
 mod arguments;
+mod check;
 mod demo;
 mod diff;
 mod help;
@@ -30,14 +31,10 @@ mod test;
 mod trace;
 
 use std::fmt::Display;
-use std::io::{self, Write};
-use std::path::Path;
 use std::process::ExitCode;
 
-use clap::FromArgMatches;
 use clap::error::ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand;
 use tracing::Level;
-use weirline_documents::PipelineFile;
 pub use weirline_documents::Registry;
 
 use arguments::{Arguments, Command, LogFormat, Reporting};
@@ -62,8 +59,7 @@ enum Status {
 pub fn main(registry: &Registry) -> ExitCode {
     weirline_documents::serve_extraction();
     let is_json = arguments::ask_for_json();
-    let parsed = help::command().try_get_matches().and_then(|it| Arguments::from_arg_matches(&it));
-    let Arguments { command, reporting } = match parsed {
+    let Arguments { command, reporting } = match help::parse() {
         Ok(arguments) => arguments,
         Err(error)
             if error.use_stderr()
@@ -87,7 +83,7 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Demo(arguments) => demo::demo(arguments, registry),
         Command::MoveStore(arguments) => move_store::move_store(arguments),
         Command::Trace(arguments) => trace::trace(*arguments, registry),
-        Command::Check { pipeline } => check(&pipeline, registry),
+        Command::Check { pipeline } => check::check(&pipeline, registry),
         Command::Test { pipeline } => test::test(&pipeline, reporting.quiet, registry),
         Command::Diff(arguments) => diff::diff(*arguments, registry),
         Command::Init(arguments) => init::init(*arguments),
@@ -97,24 +93,6 @@ pub fn main(registry: &Registry) -> ExitCode {
         Command::Man { folder } => help::man(&folder),
     };
     ExitCode::from(status.unwrap_or_else(|failed| failed) as u8)
-}
-
-fn check(path: &Path, registry: &Registry) -> Result<Status, Status> {
-    let (file, warnings) = PipelineFile::check(path, registry).map_err(fail)?;
-    let label = if messages::is_json() { "" } else { "warning: " };
-    warnings.iter().for_each(|warning| say(Level::WARN, format_args!("{label}{warning}")));
-    let warned = match warnings.len() {
-        0 => String::new(),
-        1 => ", 1 warning".to_owned(),
-        count => format!(", {count} warnings"),
-    };
-    let stages = file.pipeline().stage_counts().len();
-    let plural = if stages == 1 { "" } else { "s" };
-    let (path, name) = (path.display(), file.name());
-    // The status is the answer, even if nobody reads this.
-    let _ =
-        writeln!(io::stdout(), "{path} is valid: pipeline {name}, {stages} stage{plural}{warned}");
-    Ok(Status::Done)
 }
 
 fn fail(error: impl Display) -> Status {

@@ -1,9 +1,8 @@
 //! `weirline stages` and `weirline schema`.
 
-use std::io::{self, ErrorKind, Write};
-
 use weirline_documents::{PipelineFile, Registry};
 
+use crate::report::print_text;
 use crate::{Status, fail};
 
 pub(crate) fn stages(
@@ -11,7 +10,7 @@ pub(crate) fn stages(
     markdown: bool,
     registry: &Registry,
 ) -> Result<Status, Status> {
-    print(&match name {
+    print_text(&match name {
         Some(name) => registry.reference(name).map_err(fail)?,
         None if markdown => registry.manual(),
         None => list(registry),
@@ -19,7 +18,7 @@ pub(crate) fn stages(
 }
 
 pub(crate) fn schema(registry: &Registry) -> Result<Status, Status> {
-    print(&(PipelineFile::schema(registry) + "\n"))
+    print_text(&(PipelineFile::schema(registry) + "\n"))
 }
 
 fn list(registry: &Registry) -> String {
@@ -27,12 +26,4 @@ fn list(registry: &Registry) -> String {
     let line = |kind| format!("{kind:width$}  {}\n", registry.summary(kind).unwrap_or_default());
     registry.kinds().map(line).collect::<String>()
         + "\n`weirline stages NAME` gives the parameters of one, and an example.\n"
-}
-
-pub(crate) fn print(text: &str) -> Result<Status, Status> {
-    match io::stdout().write_all(text.as_bytes()) {
-        Ok(()) => Ok(Status::Done),
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => Err(Status::OutputClosed),
-        Err(error) => Err(fail(format_args!("cannot write to standard output: {error}"))),
-    }
 }

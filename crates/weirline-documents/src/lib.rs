@@ -4,6 +4,8 @@
 //! [`Document`], which never changes: each stage sees a [`View`] of it, and adds [`Edits`].
 
 mod attachment;
+#[cfg(any(feature = "xlsx", feature = "extract"))]
+mod cell;
 mod changes;
 mod delivery;
 pub mod diff;

@@ -4,7 +4,7 @@ mod chain;
 mod stages;
 mod values;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use weirline_documents::trace::{self, Journey, Selection, Trace};
 use weirline_documents::{FieldPath, PipelineFile, Registry};
 
 use crate::arguments::Reading;
+use crate::report::printed;
 use crate::{Status, fail};
 
 #[derive(Args)]
@@ -64,11 +65,7 @@ pub(crate) fn trace(arguments: TraceArguments, registry: &Registry) -> Result<St
         }
     };
     // This drops the colours, unless it is a terminal and `NO_COLOR` is not set.
-    match anstream::stdout().write_all(text.as_bytes()) {
-        Ok(()) => Ok(Status::Done),
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Status::OutputClosed),
-        Err(error) => Err(fail(format_args!("cannot write the trace: {error}"))),
-    }
+    printed(anstream::stdout().write_all(text.as_bytes()))
 }
 
 fn descent<'a>(trace: &'a Trace, id: Option<&str>) -> Vec<&'a Journey> {

@@ -6,6 +6,8 @@ use anstyle::{AnsiColor, Style};
 use weirline_documents::Value;
 use weirline_documents::trace::Trace;
 
+use crate::report::push_escaped;
+
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const RED: Style = AnsiColor::Red.on_default();
@@ -23,14 +25,7 @@ pub(super) struct Page(pub String);
 impl Page {
     pub fn put(&mut self, style: Style, text: impl Display) -> &mut Self {
         _ = write!(self.0, "{style}");
-        for character in text.to_string().chars() {
-            // These reorder the text around them, or break its line.
-            let is_layout = matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-            match character.is_control() || is_layout {
-                true => _ = write!(self.0, "\\u{:04x}", u32::from(character)),
-                false => self.0.push(character),
-            }
-        }
+        push_escaped(&mut self.0, &text.to_string());
         _ = write!(self.0, "{style:#}");
         self
     }

@@ -117,3 +117,34 @@ fn the_manual_shows_a_real_report() {
     let ran = folder.run("diff p.yaml new.yaml articles.jsonl").exits(0);
     assert_eq!(block("$ weirline diff").split_once('\n').unwrap().1, ran.stdout);
 }
+
+#[test]
+fn another_id_is_a_change() {
+    let input = "{\"id\":\"a\",\"sku\":\"p\"}\n{\"id\":7,\"sku\":\"7\"}\n";
+    let report = report("stages: []", "id_field: sku", input);
+    let example = &report["fates"][0]["examples"][0];
+    assert_eq!(
+        (&report["changed"], &report["fates"][0]["name"]),
+        (&json!(1), &json!("another id"))
+    );
+    assert_eq!((&example["old"], &example["new"]), (&json!("a"), &json!("p")));
+}
+
+#[test]
+fn the_when_of_an_output_counts_and_its_login_is_not_needed() {
+    let outputs = |live: &str| {
+        format!(
+            "outputs:
+  - opensearch: {{ url: '${{UNSET_URL}}', index: live, password: '${{UNSET_PASSWORD}}' }}
+    when: {{ matches: {{ n: '[{live}]' }} }}
+  - {{ jsonl: {{ path: even.jsonl }}, when: {{ equals: {{ n: 2 }} }} }}"
+        )
+    };
+    let narrowed = report(&outputs("123"), &outputs("1"), "{\"n\":1}\n{\"n\":2}\n{\"n\":3}\n");
+    let fates = &narrowed["fates"];
+    assert_eq!([&fates[0]["name"], &fates[1]["name"]], ["other outputs", "delivered -> discarded"]);
+    let example = &fates[0]["examples"][0];
+    assert_eq!([&example["old"], &example["new"]], ["even.jsonl, live", "even.jsonl"]);
+    assert_eq!([&narrowed["changed"], &narrowed["new"]["discarded"]], [2, 1]);
+    assert_eq!(report("outputs: [a.jsonl]", "outputs: [b.jsonl]", "{}")["changed"], 0);
+}

@@ -94,3 +94,29 @@ fn a_pool_is_named_and_says_how_its_passwords_reach_the_workers() {
     folder.run("import-hydra --pool bad.json").exits(1).says("`stageClass` is missing");
     folder.run("import-hydra --pool feed.json feed.json").exits(1).says("a name of its own");
 }
+
+#[test]
+fn a_password_is_found_in_a_connection_string_and_below_its_key() {
+    let config = "{ stageClass: org.example.Feed, db: 'jdbc:pg://db/a?user=ann&password=plum-1', \
+                  credentials: { key: plum-2 }, pass: plum-3, url: 'pg://ann:plum/4@db' }";
+    let folder = Folder::new("").with("feed.json", config);
+    for option in ["", "--pool"] {
+        let yaml = folder.run(&format!("import-hydra feed.json {option}")).exits(0).stdout;
+        assert!(
+            !yaml.contains("plum") && yaml.contains("ann&password=${FEED_DB_PASSWORD}"),
+            "{yaml}"
+        );
+    }
+}
+
+#[test]
+fn a_key_that_hydra_ignores_is_pointed_out() {
+    let config = "{ stageClass: com.findwise.hydra.stage.SetStaticFieldStage, libId: 7, \
+                  fieldValueMap: { a: 1 }, overwritepolicy: SKIP, query: { exist: { a: true } } }";
+    let imported = Folder::new("").with("tag.json", config).run("import-hydra tag.json").exits(0);
+    assert!(imported.stdout.contains("# The parameter `overwritepolicy` is unknown"));
+    assert_eq!(
+        imported.says("mean `overwritePolicy`?").says("mean `exists`?").stderr.lines().count(),
+        2
+    );
+}

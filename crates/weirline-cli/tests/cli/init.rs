@@ -144,3 +144,9 @@ fn a_sample_without_documents_leaves_no_file() {
     folder.run("init gone.csv").exits(1).says("gone.csv");
     assert!(!folder.path("pipeline.yaml").exists());
 }
+
+#[test]
+fn a_sample_in_another_encoding_is_told_as_that() {
+    let folder = Folder::new("").with("old.csv", b"id,name\na,\xc5sa\n");
+    folder.run("init old.csv").exits(1).says("error: old.csv:2: the row is not valid text");
+}

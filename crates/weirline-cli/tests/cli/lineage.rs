@@ -82,3 +82,11 @@ fn follows_the_rules_for_written_files() {
         folder.run(&format!("run p.yaml . -o out.jsonl {option}")).exits(0).says("2 read");
     }
 }
+
+#[test]
+fn a_compressed_lineage_replaces_that_of_the_last_run() {
+    let folder = Folder::new("stages: []").with("in.jsonl", "{\"id\":1}\n");
+    for name in ["l.gz", "l.gz", "l.zst", "l.zst"] {
+        folder.run(&format!("run p.yaml in.jsonl --lineage={name}")).exits(0);
+    }
+}

@@ -169,9 +169,22 @@ fn what_a_failed_run_did_not_deliver_or_delete_is_left_to_the_next() {
     folder.run(RUN).exits(1);
     syncs(&folder, 2, 0, 0);
     fs::remove_file(folder.path("in/a.txt")).unwrap();
-    solr.collection().false_answers = vec![401];
+    solr.collection().false_answers = vec![401, 401];
     folder.run(RUN).exits(1);
     syncs(&folder, 0, 1, 1);
+}
+
+#[test]
+fn a_file_that_the_index_has_lost_is_delivered_again() {
+    let solr = Solr::start();
+    let folder = folder(CHUNKS, &solr.output());
+    syncs(&folder, 2, 0, 0);
+    solr.collection().lose("a.txt#0");
+    solr.collection().false_answers = vec![403];
+    folder.run(RUN).exits(0).says("did not say whether").says("2 skipped");
+    folder.run(RUN).exits(0).says("lacks 1 of the files").says("1 skipped");
+    assert_eq!(solr.ids(), ["a.txt#0", "b.txt#0"]);
+    syncs(&folder, 0, 2, 0);
 }
 
 #[test]

@@ -79,6 +79,7 @@ fn help_and_man_pages_have_examples() {
     folder.run("man man/man1").exits(0);
     assert!(folder.read("man/man1/weirline-check.1").contains("weirline check news.yaml"));
     assert!(folder.read("man/man1/weirline-dead-replay.1").contains("stage"));
+    assert!(folder.read("man/man1/weirline-run.1").contains(" [OPTIONS] <PIPELINE> [INPUT]..."));
     folder.run("man p.yaml").exits(1).says("name another folder");
 }
 

@@ -17,6 +17,8 @@ pub(crate) mod settings;
 pub(crate) mod solr;
 mod trip;
 #[cfg(feature = "http")]
+mod unsearchable;
+#[cfg(feature = "http")]
 pub(crate) mod webhook;
 
 use std::fmt;
@@ -72,6 +74,11 @@ pub(crate) trait Output: Send + Sync + 'static {
     /// are then deleted through `send`. An output that removes them itself gives none, and must
     /// leave alone a family that [`Family::is_refused`].
     fn stored<'a>(&'a self, _families: &'a [Family<'a>]) -> Attempt<'a, Vec<Vec<String>>> {
+        Box::pin(async { Ok(Vec::new()) })
+    }
+
+    /// Those of these ids that an index is known not to hold. It needs no `open`.
+    fn lacking<'a>(&'a self, _ids: &'a [&'a str]) -> Attempt<'a, Vec<String>> {
         Box::pin(async { Ok(Vec::new()) })
     }
 
@@ -169,7 +176,19 @@ pub(crate) struct Batching {
     pub retry_for: Duration,
 }
 
+impl Change {
+    /// Deletes one id under a run, which has no fence.
+    pub fn delete(ticket: u64, id: &str, body: Vec<u8>, sweeps: bool) -> Self {
+        let items = vec![Item { body, ..Item::delete(id.into(), None) }];
+        Self { ticket, id: id.into(), items, sweeps, held_bytes: 0, fence: None }
+    }
+}
+
 impl Item {
+    fn delete(id: String, fence: Option<Fence>) -> Self {
+        Self { id, parent: None, action: Action::Delete, body: Vec::new(), fence }
+    }
+
     /// About what it adds to a request.
     fn bytes(&self) -> usize {
         self.id.len() + self.body.len() + 32

@@ -10,7 +10,6 @@ use weirline::wrapper::Retry;
 use weirline::{Batch, Component, Error, Pipeline, Step};
 
 use super::{Batching, Change, Failure, Family, Item, Output, Verdict};
-use crate::Action;
 use crate::run::lock;
 
 /// How often an outage is mentioned while it lasts.
@@ -241,13 +240,7 @@ impl Shared {
             let current: HashSet<&str> = family.items.iter().map(|item| &*item.id).collect();
             for id in ids.into_iter().filter(|id| !current.contains(id.as_str())) {
                 slots.push(Slot { change, item: stale.len() });
-                stale.push(Item {
-                    parent: None,
-                    id,
-                    action: Action::Delete,
-                    body: Vec::new(),
-                    fence: changes[change].fence,
-                });
+                stale.push(Item::delete(id, changes[change].fence));
             }
         }
         trip.requests = requests(slots.into_iter().zip(&stale), self.limits);

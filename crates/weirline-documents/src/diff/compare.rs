@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 
 use super::stages::{Blame, Histories, Stages};
+use super::version::Version;
 use crate::ending::{Ending, history, reread, written};
-use crate::pipeline::IdFields;
 use crate::{Action, FieldPath, Processed, Value, changes};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -25,7 +25,7 @@ pub(super) struct Found {
 
 pub(super) struct Comparison<'a> {
     stages: &'a Stages,
-    ids: [&'a IdFields; 2],
+    versions: &'a [Version; 2],
     found: IndexMap<Subject, Found>,
 }
 
@@ -33,9 +33,9 @@ impl<'a> Comparison<'a> {
     pub fn of(
         endings: &[Ending; 2],
         stages: &'a Stages,
-        ids: [&'a IdFields; 2],
+        versions: &'a [Version; 2],
     ) -> IndexMap<Subject, Found> {
-        let mut comparison = Self { stages, ids, found: IndexMap::new() };
+        let mut comparison = Self { stages, versions, found: IndexMap::new() };
         match endings {
             [Ending::Delivered(old), Ending::Delivered(new)] => comparison.documents(old, new),
             [Ending::Children { kept: old, .. }, Ending::Children { kept: new, .. }] => {
@@ -79,11 +79,24 @@ impl<'a> Comparison<'a> {
     }
 
     fn documents(&mut self, old: &Processed, new: &Processed) {
-        let actions = [(old, self.ids[0]), (new, self.ids[1])].map(|(processed, ids)| {
+        let [earlier, later] = self.versions;
+        let ids = [earlier, later].map(|version| version.file.pipeline().ids());
+        // With one `id_field`, another id shows as a change of that field.
+        if ids[0].id != ids[1].id {
+            self.in_words("another id", [earlier.id(old), later.id(new)]);
+        }
+        if !earlier.outputs.is_empty() || !later.outputs.is_empty() {
+            let takers = [earlier.takers(old), later.takers(new)].map(|names| match &names[..] {
+                [] => "standard output".to_owned(),
+                names => names.join(", "),
+            });
+            self.in_words("other outputs", takers);
+        }
+        let actions = [(old, ids[0]), (new, ids[1])].map(|(processed, ids)| {
             processed.with_view(|view| ids.action_of(&view).unwrap_or(view.action()))
         });
         if actions[0] != actions[1] {
-            self.in_words("another action", actions.map(|it| action_word(it).to_owned()));
+            self.note("another action", actions.map(|it| action_word(it).to_owned()));
         }
         let lines = [old, new].map(written);
         if lines[0] == lines[1] {
@@ -93,14 +106,14 @@ impl<'a> Comparison<'a> {
             [Ok(before), Ok(after)] => (before, after),
             sides => {
                 let words = sides.map(|side| side.err().unwrap_or_else(|| "delivered".to_owned()));
-                return self.in_words("other fields", words);
+                return self.note("other fields", words);
             }
         };
         let histories = Histories::new(self.stages, [history(old), history(new)]);
         for change in changes(&before, &after) {
             let blames = histories.blame(&change.path);
             let found = self.found.entry(Subject::Field(change.path)).or_insert_with(|| {
-                let id = |_| after.field(self.ids[1].id.keys()).map(Value::owned);
+                let id = |_| after.field(ids[1].id.keys()).map(Value::owned);
                 let (child_id, values) =
                     (new.original().parent().and_then(id), [change.before, change.after]);
                 Found { blames: BTreeSet::new(), child_id, values }
@@ -109,8 +122,14 @@ impl<'a> Comparison<'a> {
         }
     }
 
-    /// A change that no stage is to blame for.
+    /// Notes a change that no stage is to blame for, if the words differ.
     fn in_words(&mut self, name: &str, words: [String; 2]) {
+        if words[0] != words[1] {
+            self.note(name, words);
+        }
+    }
+
+    fn note(&mut self, name: &str, words: [String; 2]) {
         let values = words.map(|words| Some(Value::text(&words)));
         let found = Found { blames: BTreeSet::new(), child_id: None, values };
         self.found.entry(Subject::Fate(name.to_owned())).or_insert(found);

@@ -4,6 +4,7 @@ mod compare;
 mod report;
 mod stages;
 mod tally;
+mod version;
 
 use std::convert::Infallible;
 use std::num::NonZero;
@@ -16,11 +17,11 @@ use self::compare::Comparison;
 pub use self::report::{Difference, Example, Report, Side, StageChange, Through, Totals};
 use self::stages::{Defined, Stages};
 use self::tally::{Batch, Changed, Tally};
-use crate::ending::Ending;
+use self::version::Version;
 use crate::file::Source;
 use crate::registry::Run;
 use crate::run::{Documents, InputSpec, Read, RunError};
-use crate::{LoadError, Outcome, PipelineFile, Registry, Value};
+use crate::{LoadError, Outcome, Registry, Value};
 
 /// The most distinct fields that a report lists.
 pub const MAX_FIELDS: usize = 100;
@@ -32,7 +33,7 @@ const BATCH_BYTES: usize = 256 << 10;
 
 /// Two versions of a pipeline.
 pub struct Diff {
-    files: [Arc<PipelineFile>; 2],
+    versions: [Version; 2],
     stages: Stages,
     passed_over: Vec<String>,
     batch_records: usize,
@@ -41,7 +42,8 @@ pub struct Diff {
 type Answer = Result<Batch, RunError>;
 
 impl Diff {
-    /// Reads both files. A `${NAME}` that only their inputs, outputs and tests use need not be set.
+    /// Reads both files. A `${NAME}` that only their inputs, tests and the settings of outputs use
+    /// need not be set.
     ///
     /// # Errors
     /// If one cannot be read, or at its first mistake.
@@ -50,7 +52,8 @@ impl Diff {
         let mut load = |path| {
             let mut defined = Vec::new();
             let left_out = ["inputs", "outputs", "tests"];
-            let file = Source::read(path)?.load(&left_out, registry, |mut stage, definition| {
+            let source = Source::read(path)?;
+            let file = source.load(&left_out, registry, |mut stage, definition| {
                 // With no worker it would reject everything in both versions, and hide every change.
                 if crate::stages::is_station(&stage.kind) {
                     stage.run = Run::Blocking(Box::new(|_| Ok(Outcome::Done)));
@@ -65,15 +68,22 @@ impl Diff {
                 });
                 stage
             })?;
-            Ok((Arc::new(file), defined))
+            Ok::<_, LoadError>((
+                Version { file: Arc::new(file), outputs: source.conditions()? },
+                defined,
+            ))
         };
-        let (old, new) = (load(old)?, load(new)?);
+        let (mut old, mut new) = (load(old)?, load(new)?);
+        // A copy that only writes somewhere else changes no document.
+        if old.0.outputs.iter().chain(&new.0.outputs).all(|output| output.when.is_none()) {
+            (old.0.outputs, new.0.outputs) = Default::default();
+        }
         let attaches =
             old.1.iter().chain(&new.1).any(|it| ["attach", "fetch"].contains(&&*it.kind));
         let batch_records = if attaches { BATCH_RECORDS_WITH_FILES } else { BATCH_RECORDS };
         Ok(Self {
             stages: Stages::align(&old.1, &new.1),
-            files: [old.0, new.0],
+            versions: [old.0, new.0],
             passed_over,
             batch_records,
         })
@@ -84,8 +94,9 @@ impl Diff {
     /// # Errors
     /// If an input cannot be read to its end.
     pub fn run(&self, inputs: &[InputSpec]) -> Result<Report, RunError> {
-        let documents = &Mutex::new(Documents::open(inputs, &self.files[1])?);
-        let redact = |text: &str| self.files[1].redact(&self.files[0].redact(text));
+        let [old, new] = &self.versions;
+        let documents = &Mutex::new(Documents::open(inputs, &new.file)?);
+        let redact = |text: &str| new.file.redact(&old.file.redact(text));
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let mut tally = Tally::default();
         thread::scope(|scope| {
@@ -121,22 +132,22 @@ impl Diff {
                 Err(cause) => batch.unreadable.push(format!("{file}:{line}: {cause}")),
             }
         }
-        let [old, new] = &self.files;
+        let [old, new] = &self.versions;
         let mut endings = Vec::with_capacity(documents.len());
         let copies =
             documents.iter().map(|(.., document)| ((), Ok::<_, Infallible>(document.clone())));
-        old.pipeline().process_all(copies, |(), Ok(fate)| endings.push(Ending::of(fate)));
+        old.file.pipeline().process_all(copies, |(), Ok(fate)| endings.push(old.ending(fate)));
 
-        let ids = [old, new].map(|file| file.pipeline().ids());
+        let id_field = &new.file.pipeline().ids().id;
         let documents =
             documents.into_iter().zip(endings).map(|((file, line, document), ending)| {
-                let id = document.field(ids[1].id.keys()).map(Value::owned);
+                let id = document.field(id_field.keys()).map(Value::owned);
                 ((file, line, id, ending), Ok::<_, Infallible>(document))
             });
-        new.pipeline().process_all(documents, |(file, line, id, old), Ok(fate)| {
-            let endings = [old, Ending::of(fate)];
+        new.file.pipeline().process_all(documents, |(file, line, id, old), Ok(fate)| {
+            let endings = [old, new.ending(fate)];
             batch.totals.iter_mut().zip(&endings).for_each(|(totals, it)| totals.count(it));
-            let found = Comparison::of(&endings, &self.stages, ids);
+            let found = Comparison::of(&endings, &self.stages, &self.versions);
             if !found.is_empty() {
                 batch.changed.push(Changed { file, line, id, found });
             }

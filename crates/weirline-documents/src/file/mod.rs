@@ -13,18 +13,16 @@ pub(crate) mod quoting;
 mod recipe;
 mod schema;
 mod served;
+mod source;
 mod stages;
 mod tests;
 mod unchecked;
-mod unconnected;
 mod uses;
 mod warnings;
 mod wrappers;
 mod yaml;
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 pub use allowance::Allowance;
@@ -32,12 +30,15 @@ pub(crate) use environment::Secrets;
 pub use error::LoadError;
 pub(crate) use error::{Mistake, closest, unknown};
 pub use logins::{hide_logins, restore_logins};
+#[cfg(feature = "hydra")]
+pub(crate) use logins::{is_secret_name, logins_in};
 pub(crate) use node::Node;
 pub(crate) use outline::Outline;
+pub(crate) use outputs::Condition;
 pub use parameters::{WrongParameter, read_parameters};
 pub(crate) use served::Loaded;
+pub(crate) use source::Source;
 pub use unchecked::UncheckedFile;
-pub(crate) use unconnected::Source;
 pub use warnings::Warning;
 pub(crate) use wrappers::Length;
 
@@ -45,8 +46,6 @@ use crate::pipeline::{IdFields, StageSpec};
 use crate::run::{InputSpec, OutputSpec};
 use crate::testing::Case;
 use crate::{DocumentPipeline, FieldPath, Registry};
-
-const MAX_BYTES: u64 = 16 << 20;
 
 /// A pipeline file, checked and ready to run.
 pub struct PipelineFile {
@@ -69,6 +68,18 @@ impl PipelineFile {
         Self::parse(&text, &origin, registry)
     }
 
+    /// Like [`load`](Self::load), but without `outputs` and `tests`. A `${NAME}` that only those
+    /// use need not be set.
+    ///
+    /// # Errors
+    /// If it cannot be read, or at its first mistake.
+    pub fn load_without_outputs(
+        path: impl AsRef<Path>,
+        registry: &Registry,
+    ) -> Result<Self, LoadError> {
+        Source::read(path.as_ref())?.load(&["outputs", "tests"], registry, |stage, _| stage)
+    }
+
     /// The text of the file at `path`.
     ///
     /// # Errors
@@ -82,7 +93,7 @@ impl PipelineFile {
     /// # Errors
     /// At the first mistake.
     pub fn parse(text: &str, origin: &str, registry: &Registry) -> Result<Self, LoadError> {
-        Self::parse_with_environment(text, origin, registry, |name| std::env::var(name).ok())
+        Self::parse_with_environment(text, origin, registry, source::variable)
     }
 
     /// Like [`parse`](Self::parse), with `environment` giving the value of each `${NAME}`.
@@ -95,10 +106,10 @@ impl PipelineFile {
         registry: &Registry,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, LoadError> {
-        let text = text.trim_start_matches('\u{FEFF}');
-        yaml::parse(text, &environment)
+        let source = Source::new(text, origin);
+        yaml::parse(&source.text, &environment)
             .and_then(|root| Self::from_tree(&root, origin, registry, |stage| stage))
-            .map_err(|mistake| LoadError::new(mistake, text, origin))
+            .map_err(|mistake| source.show(mistake))
     }
 
     fn from_tree(
@@ -124,11 +135,10 @@ impl PipelineFile {
                 Path::new(origin).file_stem().unwrap_or("pipeline".as_ref()).display().to_string()
             }
         };
-        let list = |key| root.get(key).map_or(Ok(&[][..]), Node::items);
-        let inputs = list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
+        let inputs = root.list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
         let id_field = root.get("id_field").map_or("id", Node::text);
-        let stages = stages::read(list("stages")?, id_field, registry)?;
-        let outputs = outputs::read(list("outputs")?, &stages)?;
+        let stages = stages::read(root.list("stages")?, id_field, registry)?;
+        let outputs = outputs::read(root.list("outputs")?, &stages)?;
         let field = |key, default| root.get(key).map_or(Ok(FieldPath::key(default)), Node::read);
         let ids = IdFields {
             id: field("id_field", "id")?,
@@ -141,7 +151,7 @@ impl PipelineFile {
                 place.blame("`id_field` and `parent_id_field` name one field; change one of them")
             );
         }
-        let tests = tests::read(list("tests")?, &stages)?;
+        let tests = tests::read(root.list("tests")?, &stages)?;
         let stages = stages.into_iter().map(adapt).collect();
         let pipeline =
             DocumentPipeline::new(&name, stages, &ids).map_err(|error| root.blame(error))?;
@@ -183,24 +193,6 @@ impl fmt::Debug for PipelineFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PipelineFile").field("name", &self.name).finish_non_exhaustive()
     }
-}
-
-fn read(path: &Path) -> Result<String, String> {
-    if path
-        .extension()
-        .is_some_and(|it| ["jsonl", "ndjson", "csv", "tsv"].iter().any(|data| it == *data))
-    {
-        return Err("this is named like data; give the pipeline file first, then the inputs".into());
-    }
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("cannot read the pipeline file: {error}; check the path"))?;
-    if bytes.len() as u64 > MAX_BYTES {
-        let limit = MAX_BYTES >> 20;
-        return Err(format!("over {limit} MiB, too large for a pipeline file; is it the input?"));
-    }
-    String::from_utf8(bytes).map_err(|_| "not valid UTF-8; save the file as UTF-8".to_owned())
 }
 
 /// The name of a pipeline or a test, or the id of a stage.

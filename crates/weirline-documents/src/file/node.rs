@@ -40,6 +40,11 @@ impl Node {
         entries.iter().find(|(own, _)| own.text() == key).map(|(_, value)| value)
     }
 
+    /// The items of the list at `key`, which may be missing.
+    pub fn list(&self, key: &str) -> Result<&[Self], Mistake> {
+        self.get(key).map_or(Ok(&[]), Self::items)
+    }
+
     /// A mistake in this value. Messages quote values in many ways, so one about a value from
     /// the environment is replaced whole.
     pub fn blame(&self, message: impl Into<String>) -> Mistake {

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use super::error::Mistake;
 use super::node::{Content, Node};
+use super::source::require_variables;
 use super::stages::read_query;
+use crate::Query;
 use crate::pipeline::StageSpec;
 use crate::run::OutputSpec;
 
@@ -26,4 +28,29 @@ pub(super) fn read(items: &[Node], stages: &[StageSpec]) -> Result<Vec<OutputSpe
         Ok(output)
     };
     items.iter().map(read).collect()
+}
+
+/// Which documents an output gets.
+pub(crate) struct Condition {
+    /// Its kind and its file or index, but no address, which may be a secret.
+    pub output: String,
+    pub when: Option<Query>,
+}
+
+pub(super) fn conditions(items: &[Node]) -> Result<Vec<Condition>, Mistake> {
+    let mut conditions: Vec<Condition> = Vec::new();
+    for (item, number) in items.iter().zip(1..) {
+        let kind = item.entries().unwrap_or_default().iter().find(|it| it.0.text() != "when");
+        let name = kind.map_or(item.text(), |(kind, settings)| {
+            let mut places = ["path", "index", "collection", "stream"].into_iter();
+            places.find_map(|key| settings.get(key)).unwrap_or(kind).text()
+        });
+        let mut output = item.all_secrets().redact(name);
+        if output.is_empty() || conditions.iter().any(|earlier| earlier.output == output) {
+            output = format!("output {number}");
+        }
+        let when = item.get("when").map(|when| require_variables(when).and_then(|()| when.read()));
+        conditions.push(Condition { output, when: when.transpose()? });
+    }
+    Ok(conditions)
 }

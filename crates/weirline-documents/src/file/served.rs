@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::unconnected::{require_variables, without};
-use super::{Length, LoadError, Mistake, Node, Outline, PipelineFile, Warning, yaml};
+use super::{Length, LoadError, Mistake, Node, Outline, PipelineFile, Source, Warning};
 use crate::Registry;
 use crate::pipeline::StageSpec;
 use crate::registry::Run;
@@ -23,30 +22,26 @@ pub(crate) struct Loaded {
 
 impl Loaded {
     pub fn parse(text: &str, origin: &str, registry: &Registry) -> Result<Self, LoadError> {
-        let text = text.trim_start_matches('\u{FEFF}');
+        let source = Source::new(text, origin);
         let load = || {
-            let environment = |name: &str| std::env::var(name).ok();
-            let root = yaml::parse(text, &|name| environment(name).or(Some(String::new())))?;
-            let root = without(root, &["inputs", "tests"]);
-            require_variables(&root, &environment)?;
+            let root = source.tree(&["inputs", "tests"])?;
             let file = PipelineFile::from_tree(&root, origin, registry, answered_by_workers)?;
-            let list = |key| root.get(key).map_or(Ok(&[][..]), Node::items);
-            for (output, item) in file.outputs().iter().zip(list("outputs")?) {
+            for (output, item) in file.outputs().iter().zip(root.list("outputs")?) {
                 if output.is_file() {
                     Appender::check(output).map_err(|why| item.blame(why))?;
                 }
             }
-            let stages = file.pipeline().stage_kinds().zip(list("stages")?).enumerate();
+            let stages = file.pipeline().stage_kinds().zip(root.list("stages")?).enumerate();
             let stations = stages
                 .filter(|(_, ((_, kind), _))| is_station(kind))
                 .map(|(position, ((id, kind), item))| station(position, id, kind, item))
                 .collect::<Result<_, _>>()?;
             let sequence_field = root.get("sequence_field").map(Node::read).transpose()?;
-            let warnings = file.warnings(&root, registry, text, origin);
+            let warnings = file.warnings(&root, registry, &source);
             let outlines = file.outlines(&root, registry);
             Ok(Self { file, stations, sequence_field, warnings, outlines })
         };
-        load().map_err(|mistake| LoadError::new(mistake, text, origin))
+        load().map_err(|mistake| source.show(mistake))
     }
 }
 

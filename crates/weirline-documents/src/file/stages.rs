@@ -10,7 +10,7 @@ use crate::pipeline::StageSpec;
 use crate::{Query, Registry};
 
 /// The keys that may stand beside a stage's kind.
-const SETTINGS: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
+pub(super) const SETTINGS: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
 
 pub(super) fn read(
     items: &[Node],

@@ -19,10 +19,9 @@ impl UncheckedFile {
     /// If it cannot be read, is no YAML, or has a wrong `name`.
     pub fn read(path: &Path) -> Result<Self, LoadError> {
         let source = Source::read(path)?;
-        let text = source.text.trim_start_matches('\u{FEFF}');
-        let name = yaml::parse(text, &|variable| Some(variable.to_owned()))
+        let name = yaml::parse(&source.text, &|variable| Some(variable.to_owned()))
             .and_then(|root| root.get("name").map(read_name).transpose())
-            .map_err(|mistake| LoadError::new(mistake, text, &source.origin))?;
+            .map_err(|mistake| source.show(mistake))?;
         let stem = || path.file_stem().unwrap_or_default().display().to_string();
         Ok(Self { name: name.unwrap_or_else(stem), source })
     }
@@ -39,9 +38,8 @@ impl UncheckedFile {
 
     /// Shows a mistake that the server has found, at a line and a column.
     pub fn blame(&self, message: &str, place: Option<(usize, usize)>) -> LoadError {
-        let text = self.text().trim_start_matches('\u{FEFF}');
         let place = place.map(|(line, column)| Place { line, column: column.max(1) });
-        LoadError::new(Mistake { message: message.into(), place }, text, &self.source.origin)
+        self.source.show(Mistake { message: message.into(), place })
     }
 }
 
@@ -54,7 +52,7 @@ impl Query {
         if text.trim().is_empty() {
             return Err("the query is empty; write one such as `{ equals: { lang: en } }`".into());
         }
-        let node = yaml::parse(text, &|name| std::env::var(name).ok());
+        let node = yaml::parse(text, &super::source::variable);
         node.and_then(|node| node.read::<Self>().map(|_| node.json())).map_err(|it| it.message)
     }
 }

@@ -1,9 +1,8 @@
 //! What each value of a pipeline file is used for, and where it would be sent.
 
 use super::node::{Content, Node};
+use super::stages::SETTINGS;
 
-/// The keys that may stand beside the kind of a stage or an output.
-const BESIDE_KIND: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
 /// How the keys end that say where a value goes. A worker's parameters have names of their own.
 const ADDRESSES: [&str; 6] = ["url", "uri", "host", "hosts", "server", "endpoint"];
 
@@ -77,7 +76,7 @@ fn narrowed(outer: Destination, mapping: &Node, is_item: bool) -> Destination {
         match is_item {
             // The id of a `remote` stage names the worker that gets its parameters.
             true if name == "id" && mapping.get("remote").is_some() => Some((name, value.json())),
-            true => (!BESIDE_KIND.contains(&name)).then(|| (name, String::new())),
+            true => (!SETTINGS.contains(&name)).then(|| (name, String::new())),
             false => is_address(name).then(|| (name, value.json())),
         }
     }));

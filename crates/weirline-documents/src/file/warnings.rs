@@ -3,10 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
-use serde::de::Error as _;
-
 use super::effects::{Effect, holds, id_fields, overlap};
-use super::{LoadError, Mistake, Node, PipelineFile, read, yaml};
+use super::source::variable;
+use super::{LoadError, Mistake, Node, PipelineFile, Source, yaml};
 use crate::{FieldPath, Query, Registry};
 
 /// A part of a pipeline file that cannot do what its author meant. It displays like a
@@ -33,36 +32,39 @@ impl fmt::Display for Warning {
 }
 
 impl PipelineFile {
-    /// Like [`load`](Self::load), with the file's warnings in the order of their places.
+    /// Like [`load`](Self::load), with the file's warnings in the order of their places. It also
+    /// reads the files that outputs name, such as a `mapping`.
     ///
     /// # Errors
     /// If it cannot be read, or at its first mistake.
     pub fn check(path: &Path, registry: &Registry) -> Result<(Self, Vec<Warning>), LoadError> {
-        let origin = path.display().to_string();
-        let text = read(path).map_err(|why| LoadError::new(Mistake::custom(why), "", &origin))?;
-        let file = Self::parse(&text, &origin, registry)?;
-        let text = text.trim_start_matches('\u{FEFF}');
-        let placed = |mistake| LoadError::new(mistake, text, &origin);
-        let root = yaml::parse(text, &|name| std::env::var(name).ok()).map_err(placed)?;
-        let warnings = file.warnings(&root, registry, text, &origin);
-        Ok((file, warnings))
+        let source = Source::read(path)?;
+        let check = || {
+            let root = yaml::parse(&source.text, &variable)?;
+            let file = Self::from_tree(&root, &source.origin, registry, |stage| stage)?;
+            for (output, item) in file.outputs.iter().zip(root.list("outputs")?) {
+                output.read_own_files(&file).map_err(|why| item.blame(why))?;
+            }
+            let warnings = file.warnings(&root, registry, &source);
+            Ok((file, warnings))
+        };
+        check().map_err(|mistake| source.show(mistake))
     }
 
     pub(super) fn warnings(
         &self,
         root: &Node,
         registry: &Registry,
-        text: &str,
-        origin: &str,
+        source: &Source,
     ) -> Vec<Warning> {
         let mut found = self.mistakes(root, registry);
         found.sort_by_key(|mistake| mistake.place.map(|place| (place.line, place.column)));
         found.dedup_by(|one, other| one.place == other.place && one.message == other.message);
-        found.into_iter().map(|mistake| Warning(LoadError::new(mistake, text, origin))).collect()
+        found.into_iter().map(|mistake| Warning(source.show(mistake))).collect()
     }
 
     fn mistakes(&self, root: &Node, registry: &Registry) -> Vec<Mistake> {
-        let list = |key| root.get(key).and_then(|it| it.items().ok()).unwrap_or_default();
+        let list = |key| root.list(key).unwrap_or_default();
         let ids = id_fields(root);
         let (mut effects, mut found, mut discard) = (Vec::new(), Vec::new(), None);
         for ((id, kind), item) in self.pipeline.stage_kinds().zip(list("stages")) {

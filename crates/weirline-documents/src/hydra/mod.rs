@@ -127,14 +127,19 @@ struct Stage {
 
 impl Stage {
     fn new(name: &str, mut settings: Object, earlier: &[Self]) -> Translated<Self> {
-        let parameters = Parameters(&settings);
+        let parameters = &Parameters::new(&settings);
         let class = parameters.required("stageClass", text())?.to_owned();
         let query = Query::read(parameters)?;
         parameters.optional("numberOfThreads", integer())?;
         let timeout_ms = parameters.optional("processingTimeout", integer())?.filter(|it| *it > 0);
         let (local, remote) =
             match classes::translate(&class, parameters).and_then(|it| fitting(it, earlier)) {
-                Ok(local) => (local, None),
+                Ok(mut local) => {
+                    // Hydra's admin service adds these.
+                    _ = ["stageName", "stageGroup", "libId"].map(|key| parameters.get(key));
+                    local.notes.extend(parameters.unasked("parameter"));
+                    (local, None)
+                }
                 Err(Problem::Remote(why)) => {
                     settings.shift_remove("query");
                     (Local::unknown(), Some((why, Json::Object(settings))))

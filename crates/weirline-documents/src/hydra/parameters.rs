@@ -1,6 +1,9 @@
 //! A stage's parameters, read as strictly as Hydra reads them.
 
+use std::cell::RefCell;
+
 use super::json::{Json, Object};
+use crate::file::closest;
 
 /// Why a configuration gives no local stages.
 #[derive(Debug)]
@@ -40,28 +43,46 @@ pub(super) const fn object<'a>() -> Type<'a, &'a Object> {
     Type("an object", Json::as_object)
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Parameters<'a>(pub &'a Object);
+pub(super) struct Parameters<'a> {
+    given: &'a Object,
+    asked: RefCell<Vec<String>>,
+}
 
 impl<'a> Parameters<'a> {
-    pub fn get(self, name: &str) -> Option<&'a Json> {
-        self.0.get(name).filter(|value| **value != Json::Null)
+    pub fn new(given: &'a Object) -> Self {
+        Self { given, asked: RefCell::default() }
     }
 
-    pub fn optional<T>(self, name: &str, Type(kind, read): Type<'a, T>) -> Translated<Option<T>> {
+    pub fn get(&self, name: &str) -> Option<&'a Json> {
+        self.asked.borrow_mut().push(name.into());
+        self.given.get(name).filter(|value| **value != Json::Null)
+    }
+
+    /// A note for each key that nothing has asked for, which Hydra passes over in silence.
+    pub fn unasked(&self, what: &str) -> Vec<String> {
+        let asked = self.asked.borrow();
+        let note = |key: &String| {
+            let near = closest(key, asked.iter().map(String::as_str));
+            let hint = near.map(|near| format!(" Did you mean `{near}`?")).unwrap_or_default();
+            format!("The {what} `{key}` is unknown, and is ignored as in Hydra.{hint}")
+        };
+        self.given.keys().filter(|key| !asked.contains(key)).map(note).collect()
+    }
+
+    pub fn optional<T>(&self, name: &str, Type(kind, read): Type<'a, T>) -> Translated<Option<T>> {
         let wrong =
             |it: &Json| Problem::Refused(format!("`{name}` must be {kind}, not {}", it.kind()));
         self.get(name).map(|value| read(value).ok_or_else(|| wrong(value))).transpose()
     }
 
-    pub fn required<T>(self, name: &str, of: Type<'a, T>) -> Translated<T> {
+    pub fn required<T>(&self, name: &str, of: Type<'a, T>) -> Translated<T> {
         let kind = of.0;
         let missing = || Problem::Refused(format!("`{name}` is missing; add it, as {kind}"));
         self.optional(name, of)?.ok_or_else(missing)
     }
 
     /// Required, and not empty.
-    pub fn filled<T>(self, name: &str, of: Type<'a, T>) -> Translated<T> {
+    pub fn filled<T>(&self, name: &str, of: Type<'a, T>) -> Translated<T> {
         let value = self.required(name, of)?;
         let is_empty = match self.get(name) {
             Some(Json::Text(text)) => text.is_empty(),

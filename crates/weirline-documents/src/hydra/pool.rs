@@ -17,7 +17,7 @@ pub fn import_pool(configurations: &[Configuration]) -> Result<Imported, ImportE
             return Err(refuse("each stage needs a name of its own; rename a file".into()));
         }
         let settings = json::parse(text).map_err(refuse)?;
-        if let Err(Problem::Refused(why)) = check(Parameters(&settings)) {
+        if let Err(Problem::Refused(why)) = check(&Parameters::new(&settings)) {
             return Err(refuse(why));
         }
         let (mut settings, known) = (Json::Object(settings), variables.len());
@@ -34,7 +34,7 @@ pub fn import_pool(configurations: &[Configuration]) -> Result<Imported, ImportE
 }
 
 /// The stage's own parameters are for its class to check.
-fn check(parameters: Parameters<'_>) -> Translated<()> {
+fn check(parameters: &Parameters<'_>) -> Translated<()> {
     parameters.required("stageClass", text())?;
     parameters.optional("numberOfThreads", integer())?;
     parameters.optional("processingTimeout", integer())?;

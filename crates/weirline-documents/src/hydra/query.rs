@@ -12,6 +12,7 @@ pub(super) struct Query {
     pub tests: Vec<Json>,
     /// The fields that those read.
     pub reads: Vec<String>,
+    pub notes: Vec<String>,
 }
 
 /// The path of a top-level field, whatever its name holds.
@@ -35,9 +36,9 @@ pub(super) fn all(tests: &[Json]) -> Option<Json> {
 }
 
 impl Query {
-    pub fn read(stage: Parameters<'_>) -> Translated<Self> {
+    pub fn read(stage: &Parameters<'_>) -> Translated<Self> {
         let mut query = Self::default();
-        let Some(clauses) = stage.optional("query", object())?.map(Parameters) else {
+        let Some(clauses) = stage.optional("query", object())?.map(Parameters::new) else {
             return Ok(query);
         };
         let entries = |clause| Ok(clauses.optional(clause, object())?.into_iter().flatten());
@@ -71,7 +72,7 @@ impl Query {
             }
             None => {}
         }
-        Ok(query)
+        Ok(Self { notes: clauses.unasked("query's key"), ..query })
     }
 
     fn field(&mut self, name: &str) -> Translated<Json> {

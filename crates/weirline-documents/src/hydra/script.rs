@@ -115,7 +115,6 @@ impl Script {
     }
 }
 
-/// Whether a character can stand as itself in a script and in YAML.
 /// A string, raw where that spares backslashes.
 pub(super) fn string(text: &str) -> String {
     let is_raw = text.contains('\\') && !text.contains('"') && text.chars().all(is_printable);

@@ -2,25 +2,15 @@
 
 use super::json::Json;
 use crate::file::quoting::literally;
-
-const SECRET_WORDS: [&str; 9] = [
-    "password",
-    "passwd",
-    "passphrase",
-    "pwd",
-    "secret",
-    "token",
-    "apikey",
-    "authorization",
-    "credentials",
-];
+use crate::file::{is_secret_name, logins_in};
 
 /// Puts a variable, named after `place`, where `value` holds a secret. `taken` has the names so
 /// far, each with the place that it stands for.
 pub(super) fn hide(value: &mut Json, place: &str, taken: &mut Vec<(String, String)>) {
-    let letters = place.replace(|it: char| !it.is_ascii_alphabetic(), "").to_lowercase();
-    let is_secret = SECRET_WORDS.iter().any(|word| letters.ends_with(word))
-        || ["secretkey", "accesskey", "privatekey"].iter().any(|word| letters.ends_with(word));
+    hide_within(value, place, false, taken);
+}
+
+fn hide_within(value: &mut Json, place: &str, is_secret: bool, taken: &mut Vec<(String, String)>) {
     match value {
         Json::Text(text) if text.is_empty() => {}
         Json::Text(_) | Json::Number(_) if is_secret => {
@@ -28,18 +18,23 @@ pub(super) fn hide(value: &mut Json, place: &str, taken: &mut Vec<(String, Strin
         }
         Json::Text(text) => {
             let (mut hidden, mut from) = (String::new(), 0);
-            while let Some((start, end)) = password_in_url(text, from) {
-                hidden += &literally(&text[from..start]);
+            for login in logins_in(text) {
+                hidden += &literally(&text[from..login.start]);
                 hidden += &variable(&format!("{place} password"), taken);
-                from = end;
+                from = login.end;
             }
             if from > 0 {
                 *value = Json::Variables(hidden + &literally(&text[from..]));
             }
         }
-        Json::List(items) => items.iter_mut().for_each(|item| hide(item, place, taken)),
+        Json::List(items) => {
+            items.iter_mut().for_each(|it| hide_within(it, place, is_secret, taken))
+        }
         Json::Object(entries) => {
-            entries.iter_mut().for_each(|(key, it)| hide(it, &format!("{place}.{key}"), taken));
+            for (key, it) in entries {
+                let is_secret = is_secret || is_secret_name(&key.replace(' ', "_"));
+                hide_within(it, &format!("{place}.{key}"), is_secret, taken);
+            }
         }
         _ => {}
     }
@@ -50,16 +45,6 @@ pub(super) fn note((name, place): &(String, String), is_for_worker: bool) -> Str
     let share = format!(", and let workers have it with `weirline serve --share-env {name}`");
     let share = if is_for_worker { &share } else { "" };
     format!("A secret is left out: set {name} to `{place}`{share}.")
-}
-
-/// Where the next `://user:password@` has its password.
-fn password_in_url(text: &str, from: usize) -> Option<(usize, usize)> {
-    text[from..].match_indices("://").find_map(|(at, mark)| {
-        let start = from + at + mark.len();
-        let authority = text[start..].split(|it: char| it == '/' || it.is_whitespace()).next()?;
-        let user = &authority[..authority.rfind('@')?];
-        Some((start + user.find(':')? + 1, start + user.len()))
-    })
 }
 
 fn variable(place: &str, taken: &mut Vec<(String, String)>) -> String {

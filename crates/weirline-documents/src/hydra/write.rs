@@ -59,7 +59,7 @@ impl Writer<'_> {
         }
         let output = stage.local.output.as_ref();
         let output = output.map(|it| (it.kind.into(), self.without_secrets(stage, &it.settings)));
-        stage.local.notes.iter().for_each(|note| self.note(stage, note));
+        stage.query.notes.iter().chain(&stage.local.notes).for_each(|note| self.note(stage, note));
 
         if !tests.is_empty() && !self.lasts(at, parts.len()) {
             self.comment(

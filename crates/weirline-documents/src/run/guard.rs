@@ -1,13 +1,13 @@
 //! Refuses, before anything is read or written, a run that would destroy a file that matters.
 
-use std::fs::{self, File};
+use std::fs;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
 use same_file::Handle;
 
-use super::input::folder;
+use super::input::{folder, text_of};
 use super::output::Target;
 use super::{InputSpec, RunError, reject, spec};
 
@@ -161,5 +161,5 @@ fn regular_file(path: Option<&Path>, standard: fn() -> std::io::Result<Handle>) 
 
 fn starts_with(path: &Path, mark: &[u8]) -> bool {
     let mut start = vec![0; mark.len()];
-    File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == mark
+    text_of(path).and_then(|mut text| text.read_exact(&mut start)).is_ok() && start == mark
 }

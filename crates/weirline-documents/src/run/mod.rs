@@ -32,7 +32,7 @@ pub use job::{Job, Progress};
 pub(crate) use output::Appender;
 pub(crate) use output::{send_all, start_couriers};
 pub use records::{Rejects, WholeRecord};
-pub(crate) use routes::{Routed, Routes};
+pub(crate) use routes::{Routed, Routes, takes};
 pub use spec::{
     Delimiter, Encoding, InputFormat, InputSpec, OutputFormat, OutputSpec, ReadSettings,
 };

@@ -105,8 +105,8 @@ impl Starter {
             }
         }
         if survey.documents == 0 {
-            let why = unreadable.unwrap_or_else(|| "give a sample that has some, or none".into());
-            return Err(format!("{name} holds no documents; {why}").into());
+            let empty = || format!("{name} holds no documents; give a sample with some, or none");
+            return Err(unreadable.unwrap_or_else(empty).into());
         }
 
         let mut starter = Self { yaml: HEAD.into(), has_input: false, notes: Vec::new() };
@@ -129,7 +129,7 @@ impl Starter {
             let examples = starter.write_stages(&survey, is_table, &formats)?;
             starter.write_test(examples, registry)?;
         }
-        let source = Source { text: starter.yaml.clone(), origin: "the draft".into() };
+        let source = Source::new(&starter.yaml, "the draft");
         match Tests::of(&source, registry)?.run().find(|verdict| !verdict.failures.is_empty()) {
             Some(verdict) => {
                 Err(format!("the draft fails its own test: {:?}", verdict.failures).into())

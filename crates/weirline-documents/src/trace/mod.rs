@@ -266,7 +266,7 @@ impl Journey {
 
 impl Step {
     /// Whether later stages see its edits.
-    pub fn took_effect(&self) -> bool {
+    pub(crate) fn took_effect(&self) -> bool {
         matches!(self.outcome, StepOutcome::Changed | StepOutcome::Split | StepOutcome::Made)
     }
 }

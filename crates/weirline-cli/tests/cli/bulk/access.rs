@@ -126,3 +126,15 @@ fn a_mistake_beside_a_password_does_not_quote_it() {
         );
     }
 }
+
+#[test]
+fn check_reads_the_files_that_an_output_names() {
+    let engine = Engine::start();
+    let unmapped = folder("", &engine.url, "mapping: m.json", "");
+    unmapped.run("check p.yaml").exits(1).says("p.yaml:4:").says("cannot read the mapping m.json");
+    let broken = unmapped.with("m.json", "{");
+    broken.run("check p.yaml").exits(1).says("m.json is not JSON");
+    broken.with("m.json", "{}").run("check p.yaml").exits(0);
+    folder("", &engine.url, "ca: gone.pem", "").run("check p.yaml").exits(1).says("gone.pem");
+    assert!(engine.state().requests.is_empty());
+}

@@ -105,6 +105,12 @@ impl State {
                 self.refreshed = self.stored.clone();
                 json!({})
             }
+            "_mget?_source=false" => {
+                let asked: Value = serde_json::from_str(&request.body).unwrap();
+                let ids = asked["ids"].as_array().unwrap().iter().filter_map(Value::as_str);
+                let found = |id: &str| json!({ "_id": id, "found": self.stored.contains_key(id) });
+                json!({ "docs": Vec::from_iter(ids.map(found)) })
+            }
             "parent_id" => {
                 let field = json!({ "mapping": { "parent_id": { "type": "keyword" } } });
                 json!({ "i": { "mappings": { "parent_id": field } } })

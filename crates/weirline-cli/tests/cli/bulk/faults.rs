@@ -186,3 +186,14 @@ fn a_stalled_engine_holds_up_the_input() {
     drop(release);
     assert_eq!(child.wait().unwrap().code(), Some(1));
 }
+
+#[test]
+fn an_emptied_index_is_filled_again_despite_its_state_file() {
+    let engine = Engine::start();
+    let (folder, run) = (folder("", &engine.url, "", ""), "run p.yaml *.jsonl --state state");
+    folder.run(run).exits(0);
+    folder.run(run).exits(0).says("1 skipped");
+    engine.state().stored.clear();
+    folder.run(run).exits(0).says("0 skipped");
+    assert_eq!(engine.ids(), "in.jsonl");
+}

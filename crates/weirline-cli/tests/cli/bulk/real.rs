@@ -216,3 +216,18 @@ fn an_index_that_cannot_search_the_parent_id_stops_the_run() {
     let folder = folder.with("m.json", r#"{"dynamic":false}"#).with("in.jsonl", "{\"n\":[1]}\n");
     folder.run(RUN).exits(1).says("map it as a `keyword`");
 }
+
+#[test]
+#[ignore = "needs OpenSearch"]
+fn a_removed_index_is_filled_again_despite_its_state_file() {
+    let index = Index::new("state");
+    let folder = index.folder("", &index.url, "").with("a.txt", "a").with("b.txt", "b");
+    let run = |skipped| folder.run("run p.yaml *.txt --state state").exits(0).says(skipped);
+    run("0 skipped");
+    run("2 skipped");
+    index.call("DELETE", "/_doc/a.txt", &Value::Null);
+    run("1 skipped");
+    index.call("DELETE", "", &Value::Null);
+    run("0 skipped");
+    assert_eq!(index.documents().len(), 2);
+}

@@ -54,6 +54,11 @@ impl Solr {
 }
 
 impl Collection {
+    pub fn lose(&mut self, id: &str) {
+        self.written.remove(id);
+        self.searchable.remove(id);
+    }
+
     fn answer(&mut self, Request { head, body }: &Request) -> (u16, Value) {
         if head.starts_with("POST /solr/news/select?") {
             return self.search(&serde_json::from_str::<Value>(body).unwrap()["params"]);

@@ -3,33 +3,28 @@
 //! A search only proposes: it may find too much, as on analysed text, and each hit's stored parent
 //! id decides. That is why this is no delete by query.
 
-use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
+use std::collections::HashMap;
 
 use reqwest::Method;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value as Json, json};
-use tokio::sync::Mutex;
 
 use super::{Bulk, error_of};
+use crate::delivery::unsearchable::Unsearchable;
 use crate::delivery::{Failure, Family};
-use crate::{Action, FieldPath, Value, document, json};
+use crate::{Action, FieldPath, Value, document};
 
 /// Keeps a query below the engines' limit of 1024 clauses.
 const PARENTS_PER_SEARCH: usize = 500;
 const LOOSE_PARENTS_PER_SEARCH: usize = 4;
 const HITS_PER_PAGE: usize = 5000;
-const MOST_REMEMBERED: usize = 1 << 20;
 
 pub(super) struct Children {
     parent_id: FieldPath,
     /// As the engine spells it.
     field: String,
-    hasher: RandomState,
-    /// Hashes of the parents written since the last refresh, whose children a search could miss.
-    /// None before the first, when that holds for any.
-    unrefreshed: Mutex<Option<HashSet<u64>>>,
+    unsearchable: Unsearchable,
 }
 
 #[derive(Deserialize)]
@@ -62,13 +57,8 @@ struct Completeness {
 
 impl Children {
     pub fn new(parent_id: &FieldPath) -> Self {
-        let keys = std::iter::successors(Some(parent_id.keys()), |keys| keys.rest());
-        let key = |keys: crate::path::Keys<'_>| {
-            json::unquote(&format!("\"{}\"", keys.first.text)).into_owned()
-        };
-        let field = Vec::from_iter(keys.map(key)).join(".");
-        let (hasher, unrefreshed) = Default::default();
-        Self { parent_id: parent_id.clone(), field, hasher, unrefreshed }
+        let (field, unsearchable) = (parent_id.dotted(), Unsearchable::default());
+        Self { parent_id: parent_id.clone(), field, unsearchable }
     }
 
     pub async fn stored(
@@ -76,18 +66,9 @@ impl Children {
         bulk: &Bulk,
         families: &[Family<'_>],
     ) -> Result<Vec<Vec<String>>, Failure> {
-        let hashes = Vec::from_iter(families.iter().map(|it| self.hasher.hash_one(it.id)));
-        {
-            let mut unrefreshed = self.unrefreshed.lock().await;
-            if families.iter().any(|it| it.is_shared)
-                || unrefreshed.as_ref().is_none_or(|known| {
-                    known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
-                })
-            {
-                ask(bulk, Method::POST, &[&bulk.index, "_refresh"], &[], None).await?;
-                *unrefreshed = Some(HashSet::new());
-            }
-        }
+        let path = [&bulk.index, "_refresh"];
+        let refresh = async { ask(bulk, Method::POST, &path, &[], None).await.map(drop) };
+        self.unsearchable.before_search(families, refresh).await?;
         let (exact, is_mapped) = self.exact_field(bulk).await?;
         let has_children = |family: &Family<'_>| {
             let mut items = family.items.iter();
@@ -161,7 +142,6 @@ impl Children {
             ids.sort_unstable();
             ids.dedup();
         }
-        self.unrefreshed.lock().await.get_or_insert_default().extend(hashes);
         Ok(stored)
     }
 

@@ -176,6 +176,26 @@ impl Output for Bulk {
     fn stored<'a>(&'a self, families: &'a [Family<'a>]) -> Attempt<'a, Vec<Vec<String>>> {
         Box::pin(self.children.stored(self, families))
     }
+
+    fn lacking<'a>(&'a self, ids: &'a [&'a str]) -> Attempt<'a, Vec<String>> {
+        Box::pin(async move {
+            let (path, body) = ([&self.index, "_mget"], json!({ "ids": ids }));
+            let reply =
+                self.call(Method::POST, &path, &[("_source", "false")], Some(&body)).await?;
+            let answer: Json = serde_json::from_slice(&reply.body).unwrap_or_default();
+            let is_gone = |it: &Json| it["error"]["type"] == "index_not_found_exception";
+            if is_gone(&answer) {
+                return Ok(ids.iter().map(|&id| id.into()).collect());
+            }
+            let all = answer["docs"].as_array().ok_or_else(|| self.connection.failure(&reply))?;
+            if let Some(error) = all.iter().filter(|it| !is_gone(it)).find_map(|it| it.get("error"))
+            {
+                return Err(Failure::Fatal(self.reason(error)));
+            }
+            let lacking = all.iter().filter(|it| it["found"] != true);
+            Ok(lacking.filter_map(|it| Some(it["_id"].as_str()?.into())).collect())
+        })
+    }
 }
 
 impl Bulk {

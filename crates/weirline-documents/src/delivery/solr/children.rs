@@ -4,33 +4,27 @@
 //! would also take those of `a/b`. So a search only proposes, and the stored parent id decides.
 
 use std::collections::{HashMap, HashSet};
-use std::hash::{BuildHasher, RandomState};
 
 use serde_json::{Value as Json, json};
-use tokio::sync::Mutex;
 
 use super::Solr;
 use crate::FieldPath;
+use crate::delivery::unsearchable::Unsearchable;
 use crate::delivery::{Failure, Family};
 
 /// Keeps a query below Solr's limit of 1024 clauses.
 const PARENTS_PER_SEARCH: usize = 250;
 const ROWS: usize = 5000;
-const MOST_REMEMBERED: usize = 1 << 20;
 
 pub(super) struct Children {
     /// The field with the parent's id, by its dotted name.
     field: String,
-    hasher: RandomState,
-    /// Hashes of the parents written since the last commit, whose children a search could miss.
-    /// None before the first, when that holds for any.
-    uncommitted: Mutex<Option<HashSet<u64>>>,
+    unsearchable: Unsearchable,
 }
 
 impl Children {
     pub fn new(parent_id: &FieldPath) -> Self {
-        let (hasher, uncommitted) = Default::default();
-        Self { field: parent_id.dotted(), hasher, uncommitted }
+        Self { field: parent_id.dotted(), unsearchable: Unsearchable::default() }
     }
 
     pub async fn stored(
@@ -38,25 +32,14 @@ impl Children {
         solr: &Solr,
         families: &[Family<'_>],
     ) -> Result<Vec<Vec<String>>, Failure> {
-        let hashes = Vec::from_iter(families.iter().map(|it| self.hasher.hash_one(it.id)));
-        let mut uncommitted = self.uncommitted.lock().await;
-        if families.iter().any(|it| it.is_shared)
-            || uncommitted.as_ref().is_none_or(|known| {
-                known.len() > MOST_REMEMBERED || hashes.iter().any(|it| known.contains(it))
-            })
-        {
-            solr.commit(r#"{"commit":{"softCommit":true}}"#).await?;
-            *uncommitted = None;
-        }
-        uncommitted.get_or_insert_default().extend(hashes);
-        drop(uncommitted);
+        let commit = solr.commit(r#"{"commit":{"softCommit":true}}"#);
+        self.unsearchable.before_search(families, commit).await?;
 
         let key = &solr.collection.unique_key;
         let positions: HashMap<&str, usize> = families.iter().map(|it| it.id).zip(0..).collect();
         let mut stored = vec![Vec::new(); families.len()];
         for families in families.chunks(PARENTS_PER_SEARCH) {
-            let phrases = families.iter().map(|it| format!("\"{}\"", escaped(it.id)));
-            let phrases = Vec::from_iter(phrases).join(" OR ");
+            let phrases = phrases(families.iter().map(|it| it.id));
             let [own, children] =
                 [key, &self.field].map(|it| format!("{}:({phrases})", escaped(it)));
             let hits = match self.search(solr, &format!("{own} OR {children}")).await {
@@ -92,6 +75,16 @@ impl Children {
         Ok(stored)
     }
 
+    /// Those of `ids` that a search does not find.
+    pub async fn lacking(&self, solr: &Solr, ids: &[&str]) -> Result<Vec<String>, Failure> {
+        let (key, mut found) = (&solr.collection.unique_key, HashSet::new());
+        for ids in ids.chunks(PARENTS_PER_SEARCH) {
+            let query = format!("{}:({})", escaped(key), phrases(ids.iter().copied()));
+            found.extend(self.search(solr, &query).await?.iter().filter_map(|it| text(&it[key])));
+        }
+        Ok(ids.iter().filter(|id| !found.contains(**id)).map(|&id| id.into()).collect())
+    }
+
     async fn search(&self, solr: &Solr, query: &str) -> Result<Vec<Json>, Failure> {
         let (key, mut cursor, mut hits) = (&solr.collection.unique_key, json!("*"), Vec::new());
         loop {
@@ -124,6 +117,10 @@ fn text(value: &Json) -> Option<String> {
         Json::Array(values) => text(values.first()?),
         _ => None,
     }
+}
+
+fn phrases<'a>(ids: impl Iterator<Item = &'a str>) -> String {
+    Vec::from_iter(ids.map(|id| format!("\"{}\"", escaped(id)))).join(" OR ")
 }
 
 fn escaped(text: &str) -> String {

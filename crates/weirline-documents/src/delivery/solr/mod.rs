@@ -117,6 +117,10 @@ impl Output for Solr {
         Box::pin(self.children.stored(self, families))
     }
 
+    fn lacking<'a>(&'a self, ids: &'a [&'a str]) -> Attempt<'a, Vec<String>> {
+        Box::pin(self.children.lacking(self, ids))
+    }
+
     fn close(&self) -> Attempt<'_, ()> {
         Box::pin(self.commit(r#"{"commit":{}}"#))
     }

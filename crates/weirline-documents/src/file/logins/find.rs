@@ -56,6 +56,19 @@ fn mark(pattern: &Regex, text: &str, marks: &mut [bool], is_secret: bool) {
     }
 }
 
+#[cfg(feature = "hydra")]
+pub(crate) fn is_secret_name(key: &str) -> bool {
+    SECRET_NAME.is_match(key)
+}
+
+/// Where a text such as a URL or a connection string holds a secret, in order.
+#[cfg(feature = "hydra")]
+pub(crate) fn logins_in(text: &str) -> Vec<Range<usize>> {
+    let mut marks = vec![false; text.len()];
+    mark(&IN_TEXT, text, &mut marks, true);
+    runs(&marks)
+}
+
 /// For each byte of a pipeline file, valid or not, whether it is part of a login.
 pub(super) fn in_file(text: &str) -> Vec<bool> {
     parse_written(text).map_or_else(|_| in_broken_file(text), |file| in_parsed_file(text, &file))

@@ -5,6 +5,8 @@ mod restore;
 
 use std::ops::Range;
 
+#[cfg(feature = "hydra")]
+pub(crate) use find::{is_secret_name, logins_in};
 pub use restore::restore_logins;
 
 const MARKER: &str = "(hidden)";

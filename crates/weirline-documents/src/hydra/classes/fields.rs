@@ -11,7 +11,7 @@ use crate::hydra::script::{Script, field, string, strings, value};
 
 const POLICIES: [&str; 4] = ["OVERWRITE", "SKIP", "THROW", "ADD"];
 
-pub(super) fn set_static(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn set_static(stage: &Parameters<'_>) -> Translated<Local> {
     let values = stage.required("fieldValueMap", object())?;
     let policy = stage.get("overwritePolicy").map_or(Some("ADD"), |given| {
         let is_meant = |&(name, number): &(&str, i32)| {
@@ -70,7 +70,7 @@ fn removing(local: Local, paths: Vec<String>) -> Local {
     }
 }
 
-pub(super) fn copy(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn copy(stage: &Parameters<'_>) -> Translated<Local> {
     let pairs = pairs(stage.filled("map", object())?)?;
     let local = Local::writing(pairs.iter().map(|&(_, to)| to));
     if pairs.iter().any(|(from, to)| from.is_empty() || to.is_empty()) {
@@ -86,7 +86,7 @@ pub(super) fn copy(stage: Parameters<'_>) -> Translated<Local> {
     }))
 }
 
-pub(super) fn prioritized_copy(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn prioritized_copy(stage: &Parameters<'_>) -> Translated<Local> {
     let output = stage.required("outputField", text())?;
     let inputs = stage.required("inputFields", list())?;
     let default = stage.optional("defaultValue", text())?;
@@ -118,7 +118,7 @@ pub(super) fn prioritized_copy(stage: Parameters<'_>) -> Translated<Local> {
     Local::writing([output]).with_script(&mut script)
 }
 
-pub(super) fn merge_fields(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn merge_fields(stage: &Parameters<'_>) -> Translated<Local> {
     let output = stage.required("outputField", text())?;
     let patterns = stage.required("fromFields", list())?;
     let separator = string(stage.optional("separator", text())?.unwrap_or(" "));
@@ -176,7 +176,7 @@ pub(super) fn merge_fields(stage: Parameters<'_>) -> Translated<Local> {
     Local::writing([output]).with_script(&mut script)
 }
 
-pub(super) fn merge_lists(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn merge_lists(stage: &Parameters<'_>) -> Translated<Local> {
     let inputs = stage.required("inFields", list())?;
     let output = stage.required("outField", text())?;
     let separator = string(stage.required("separator", text())?);
@@ -197,7 +197,7 @@ pub(super) fn merge_lists(stage: Parameters<'_>) -> Translated<Local> {
     )))
 }
 
-pub(super) fn remove(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn remove(stage: &Parameters<'_>) -> Translated<Local> {
     let (mut names, mut script, mut has_patterns) = (Vec::new(), Script::default(), false);
     script.add("for name in doc.keys() {");
     for java in texts("removeFields", stage.required("removeFields", list())?)? {

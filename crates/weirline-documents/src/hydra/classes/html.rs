@@ -7,7 +7,7 @@ use crate::hydra::parameters::{Parameters, Translated, flag, list, remote, rule,
 use crate::hydra::script::{Script, field, string};
 use crate::hydra::selector::select;
 
-pub(super) fn selector(stage: Parameters<'_>, takes_attribute: bool) -> Translated<Local> {
+pub(super) fn selector(stage: &Parameters<'_>, takes_attribute: bool) -> Translated<Local> {
     let input = stage.filled("htmlField", text())?;
     let rules = stage.filled("jSoupConfigs", list())?;
     let takes_markup = !takes_attribute && stage.optional("returnHTML", flag())? == Some(true);

@@ -70,7 +70,7 @@ pub(super) fn is_output(class: &str) -> bool {
     OUTPUTS.contains(&short(class))
 }
 
-pub(super) fn translate(class: &str, stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn translate(class: &str, stage: &Parameters<'_>) -> Translated<Local> {
     let plain = |source| Local::default().with_script(Script::default().add(source));
     match short(class) {
         "stage.SetStaticFieldStage" => fields::set_static(stage),

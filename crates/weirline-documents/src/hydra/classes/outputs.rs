@@ -25,7 +25,7 @@ pub(super) fn stdout() -> Local {
     Local { output: Some(Output { kind: "jsonl", settings, id_field: None }), ..Local::default() }
 }
 
-pub(super) fn elasticsearch(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn elasticsearch(stage: &Parameters<'_>) -> Translated<Local> {
     let nodes = stage.required("esNodes", list())?;
     stage.optional("transportPort", integer())?;
     stage.optional("clusterName", text())?;
@@ -49,7 +49,7 @@ pub(super) fn elasticsearch(stage: Parameters<'_>) -> Translated<Local> {
     Ok(local)
 }
 
-pub(super) fn solr(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn solr(stage: &Parameters<'_>) -> Translated<Local> {
     let url = stage.required("solrDeployPath", text())?;
     let mappings = stage.optional("fieldMappings", object())?;
     let sends_all = stage.optional("sendAll", flag())?.unwrap_or_default();

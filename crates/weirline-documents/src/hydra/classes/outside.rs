@@ -5,7 +5,7 @@ use crate::hydra::parameters::{
 };
 
 /// Why a class, named without Hydra's package, stays remote.
-pub(super) fn reason(class: &str, stage: Parameters<'_>) -> Translated<&'static str> {
+pub(super) fn reason(class: &str, stage: &Parameters<'_>) -> Translated<&'static str> {
     let tika = "Tika reads more formats than `extract`, and names its fields differently";
     let (parameters, reason) = match class {
         "stage.webstages.RenderHTMLStage" => {

@@ -14,7 +14,7 @@ pub(super) fn strings_in(name: &str) -> String {
     format!(r#"as_list({}).filter(|item| type_of(item) == "string")"#, field(name))
 }
 
-pub(super) fn regex(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn regex(stage: &Parameters<'_>) -> Translated<Local> {
     let rules = stage.filled("regexConfigs", list())?;
     let joins_matches = stage.optional("concatenateMatches", flag())?.unwrap_or(true);
     let joins_elements = stage.optional("concatenateListElements", flag())?.unwrap_or(true);
@@ -59,7 +59,7 @@ fn substitution(substitute: &str, groups: usize) -> Translated<String> {
     Ok(terms.join(" + "))
 }
 
-pub(super) fn date(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn date(stage: &Parameters<'_>) -> Translated<Local> {
     let fields = stage.optional("dateFields", list())?.unwrap_or_default();
     let zone = stage.optional("epochTimeZone", text())?.unwrap_or("UTC");
     let fields = texts("dateFields", fields)?;
@@ -85,7 +85,7 @@ pub(super) fn date(stage: Parameters<'_>) -> Translated<Local> {
     )))
 }
 
-fn algorithm(stage: Parameters<'_>) -> Translated<String> {
+fn algorithm(stage: &Parameters<'_>) -> Translated<String> {
     let java = stage.optional("algorithm", text())?.unwrap_or("MD5").to_lowercase();
     let name = java.strip_prefix("sha-").map_or(java.clone(), |size| format!("sha{size}"));
     match name.as_str() {
@@ -99,7 +99,7 @@ fn algorithm(stage: Parameters<'_>) -> Translated<String> {
     }
 }
 
-pub(super) fn hash(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn hash(stage: &Parameters<'_>) -> Translated<Local> {
     let map = stage.filled("map", object())?;
     let (algorithm, pairs) = (algorithm(stage)?, pairs(map)?);
     let mut script = Script::default();
@@ -109,7 +109,7 @@ pub(super) fn hash(stage: Parameters<'_>) -> Translated<Local> {
     Local::writing(pairs.iter().map(|&(_, to)| to)).with_script(&mut script)
 }
 
-pub(super) fn concatenating_hash(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn concatenating_hash(stage: &Parameters<'_>) -> Translated<Local> {
     let fields = stage.filled("fields", list())?;
     let output = stage.filled("output", text())?;
     let algorithm = algorithm(stage)?;
@@ -124,7 +124,7 @@ pub(super) fn concatenating_hash(stage: Parameters<'_>) -> Translated<Local> {
     )))
 }
 
-pub(super) fn discard(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn discard(stage: &Parameters<'_>) -> Translated<Local> {
     let mut script = Script::default();
     for each in stage.filled("discardConfigs", list())? {
         let [name, java] = rule(each, ["field", "regex"])?;
@@ -139,7 +139,7 @@ pub(super) fn discard(stage: Parameters<'_>) -> Translated<Local> {
     Local::default().with_script(&mut script)
 }
 
-pub(super) fn map_strings(stage: Parameters<'_>) -> Translated<Local> {
+pub(super) fn map_strings(stage: &Parameters<'_>) -> Translated<Local> {
     let input = stage.required("inField", text())?;
     let output = stage.required("outField", text())?;
     let pairs = pairs(stage.filled("map", object())?)?;

@@ -16,6 +16,7 @@ mod xlsx;
 
 use std::fs::{self, File};
 use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
 pub(super) use own_files::OwnFiles;
@@ -23,7 +24,7 @@ use window::Window;
 
 use super::block::Block;
 use super::driver::Source;
-use super::{InputFormat, InputSpec, RunError, spec};
+use super::{InputFormat, InputSpec, ReadSettings, RunError, spec};
 use crate::PipelineFile;
 
 /// Opens each input only when its turn comes, as there may be more than a process can hold open.
@@ -103,6 +104,11 @@ impl Source for Inputs {
             self.current = Some(self.open(&spec, format)?);
         }
     }
+}
+
+/// What a file holds, also if it is compressed.
+pub(super) fn text_of(path: &Path) -> io::Result<impl io::Read + use<>> {
+    bytes::text(Box::new(File::open(path)?), &ReadSettings::default())
 }
 
 fn size(spec: &InputSpec, format: InputFormat) -> Result<Option<u64>, RunError> {

@@ -7,9 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::thread;
 
-use calamine::{DataRef, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx};
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx};
 
 use super::bytes::{Bytes, check_expansion};
+use crate::cell;
 use crate::run::block::BLOCK_BYTES;
 use crate::run::{MAX_COLUMNS, ReadSettings};
 
@@ -156,47 +157,8 @@ fn is_empty(value: &DataRef<'_>) -> bool {
 }
 
 fn write_cell(value: &DataRef<'_>, digits: usize, csv: &mut String) -> std::fmt::Result {
-    let mut quoted = |text: &str| write!(csv, "\"{}\"", text.replace('"', "\"\""));
-    match value {
-        DataRef::SharedString(text) => quoted(text),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
-            quoted(text)
-        }
-        DataRef::Int(number) => write!(csv, "{number:0digits$}"),
-        DataRef::Float(number) if number.fract() == 0.0 => write!(csv, "{number:0digits$}"),
-        // A sheet counts with 15 digits, so its 0.1 + 0.2 is 0.3.
-        DataRef::Float(number) => {
-            write!(csv, "{}", format!("{number:.14e}").parse().unwrap_or(*number))
-        }
-        DataRef::Bool(flag) => write!(csv, "{flag}"),
-        DataRef::DateTime(time) => write_time(time, csv),
-        DataRef::Error(error) => write!(csv, "{error}"),
-        DataRef::Empty => Ok(()),
-    }
-}
-
-fn write_time(time: &ExcelDateTime, csv: &mut String) -> std::fmt::Result {
-    const DAY_MS: u64 = 86_400_000;
-    /// The first day of the year 10000.
-    const END_OF_DATES: f64 = 2_958_466.0;
-    let days = time.as_f64();
-    let mut ms = (days.abs() * DAY_MS as f64).round() as u64;
-    if days >= END_OF_DATES {
-        return write!(csv, "{days}");
-    } else if time.is_datetime() && days >= 1.0 {
-        let (year, month, day, ..) = time.to_ymd_hms_milli();
-        write!(csv, "{year:04}-{month:02}-{day:02}")?;
-        ms %= DAY_MS;
-        if ms == 0 {
-            return Ok(());
-        }
-        csv.push('T');
-    } else if days < 0.0 {
-        csv.push('-');
-    }
-    write!(csv, "{:02}:{:02}:{:02}", ms / 3_600_000, ms / 60_000 % 60, ms / 1000 % 60)?;
-    match ms % 1000 {
-        0 => Ok(()),
-        ms => write!(csv, ".{ms:03}"),
+    match cell::text(value) {
+        Some(text) => write!(csv, "\"{}\"", text.replace('"', "\"\"")),
+        None => cell::write(value, digits, 'T', csv),
     }
 }

@@ -2,16 +2,18 @@
 
 mod input;
 mod output;
+mod settings;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
-pub use input::{Delimiter, Encoding, InputFormat, InputSpec, ReadSettings};
+pub use input::InputSpec;
 pub use output::{OutputFormat, OutputSpec};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{self, Deserialize, Deserializer, IgnoredAny, MapAccess};
+pub use settings::{Delimiter, Encoding, InputFormat, ReadSettings};
 
 use super::RunError;
 

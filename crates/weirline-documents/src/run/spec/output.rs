@@ -13,7 +13,7 @@ use crate::delivery::Service;
 #[cfg(feature = "http")]
 use crate::delivery::{bulk::BulkSettings, solr::SolrSettings, webhook::WebhookSettings};
 use crate::run::RunError;
-use crate::{FieldPath, Query};
+use crate::{FieldPath, PipelineFile, Query};
 
 /// Where documents go.
 #[derive(Debug, Clone)]
@@ -92,6 +92,12 @@ impl OutputSpec {
 
     pub(crate) fn find_folder(&self) -> std::io::Result<()> {
         crate::run::output::Target::resolve(self.file()).map(drop)
+    }
+
+    /// Reads the files that a service's settings name, as a run would, and contacts nothing.
+    pub(crate) fn read_own_files(&self, file: &PipelineFile) -> Result<(), String> {
+        let mut service = self.service.iter();
+        service.try_for_each(|it| it.output(file.name(), file.pipeline().ids()).map(drop))
     }
 
     pub(crate) fn is_file(&self) -> bool {

@@ -3,6 +3,7 @@
 //! The ids of a file are on disk before an output gets them, and the file is done only once all
 //! have answered. So wherever a run ends, the next one can put the outputs right.
 
+mod audit;
 mod book;
 mod journal;
 mod stamp;
@@ -25,7 +26,7 @@ use super::ledger::{Ending, Entry, Watcher};
 use super::output::{Files, Services, Target};
 use super::routes::Routed;
 use super::{InputSpec, OutputSpec, RunError, StateCounts};
-use crate::delivery::{Change, Item};
+use crate::delivery::Change;
 use crate::{Action, PipelineFile};
 
 #[derive(Clone)]
@@ -90,8 +91,12 @@ impl State {
         parts.extend(services.iter().map(|service| service.key.clone()));
         let pipeline = digest(&Vec::from_iter(parts.iter().map(String::as_bytes)));
 
-        let journal = Journal::open(path, name.display().to_string())?;
+        let mut journal = Journal::open(path, name.display().to_string())?;
         let survey = Survey::take(inputs, file, own, &journal)?;
+        let known = outputs.iter().filter_map(|output| output.service.as_deref()).zip(&services);
+        for (index, Service { key, .. }) in known.filter(|(_, known)| known.is_index) {
+            audit::audit(&mut journal, index, key, file);
+        }
         let (mut book, blocks) = Book::open(journal, survey, &pipeline);
         book.journal.sync()?;
         let coming = blocks.iter().flatten().map(|found| found.name.clone()).collect();
@@ -141,21 +146,7 @@ impl State {
                 if is_needed {
                     let ticket = entries.len() as u64;
                     entries.push(Entry::vanished(id.clone(), 1));
-                    let items = vec![Item {
-                        parent: None,
-                        id: id.clone(),
-                        action: Action::Delete,
-                        body: Vec::new(),
-                        fence: None,
-                    }];
-                    routed.services[at].push(Change {
-                        ticket,
-                        id,
-                        items,
-                        sweeps: false,
-                        held_bytes: 0,
-                        fence: None,
-                    });
+                    routed.services[at].push(Change::delete(ticket, &id, Vec::new(), false));
                 }
             }
         }
