@@ -56,8 +56,7 @@ fn only_the_pdf_is_rejected(folder: &Folder, cause: &str) {
 #[test]
 fn a_hang_times_out_and_is_killed_while_the_run_goes_on() {
     let folder = around("extract: {}, timeout: 2s", &endless_pdf());
-    let (mut run, _) = stuck(&folder);
-    assert_eq!(run.wait().unwrap().code(), Some(3));
+    folder.run(RUN).exits(3);
     only_the_pdf_is_rejected(&folder, "timed out");
 }
 
