@@ -16,9 +16,9 @@ use crate::pipeline::StageSpec;
 const MAX_BYTES: u64 = 16 << 20;
 
 pub(crate) struct Source {
-    pub(super) text: String,
+    pub text: String,
     /// What messages call the file.
-    pub(super) origin: String,
+    pub origin: String,
 }
 
 impl Source {
