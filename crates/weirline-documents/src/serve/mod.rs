@@ -62,7 +62,7 @@ impl Served {
 
     /// Whether `text` seems to have a `jetstream` among the `inputs` that a server leaves out.
     pub fn leaves_out_a_stream(text: &str, registry: &Registry) -> bool {
-        let source = Source { text: text.into(), origin: "inputs.yaml".into() };
+        let source = Source::new(text, "inputs.yaml");
         let inputs = || source.load(&["stages", "outputs", "tests"], registry, |stage, _| stage);
         #[cfg(feature = "nats")]
         let is_stream = |input: &crate::run::InputSpec| input.stream().is_some();

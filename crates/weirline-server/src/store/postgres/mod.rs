@@ -28,13 +28,14 @@ const AT_THE_START: Duration = Duration::from_secs(30);
 const LOCK_ATTEMPTS: u32 = 10;
 
 /// A queue's tables swing between empty and huge, so their statistics mislead. Every statement has
-/// an index to use, and the planner is left no other choice.
+/// an index to use, and the planner is left no other choice. With the usual `work_mem`, the arrays of
+/// a full load would pass through a temporary file.
 const SESSION: &str = "
     SET search_path = weirline; SET synchronous_commit = on;
     SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off;
     SET enable_mergejoin = off; SET plan_cache_mode = force_generic_plan; SET jit = off;
     SET lock_timeout = '3s'; SET idle_in_transaction_session_timeout = '10s';
-    SET tcp_user_timeout = '10s'; SET statement_timeout = 0;";
+    SET tcp_user_timeout = '10s'; SET statement_timeout = 0; SET work_mem = '32MB';";
 
 /// Any other encoding would refuse some ids and causes, and with them all that is in their batch.
 const ENCODING: &str = "
