@@ -56,8 +56,9 @@ pub mod uid;
 mod value;
 pub mod wrapper;
 
-#[doc(hidden)]
 pub use component::expansion as __expansion;
+#[doc(hidden)]
+pub use value::Draft;
 
 pub use build::Builder;
 pub use component::as_component::AsComponent;

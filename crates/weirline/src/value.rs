@@ -2,8 +2,9 @@
 
 use std::any::{Any, TypeId, type_name};
 use std::fmt;
+use std::ops::{Deref, DerefMut};
 
-use triomphe::Arc;
+use triomphe::{Arc, UniqueArc};
 use unsize::{CoerceUnsize, Coercion};
 
 trait Erased: Any + Send + Sync {
@@ -64,6 +65,61 @@ impl Value {
 
     pub fn into_inner<T: Any + Send + Sync>(mut self) -> Option<T> {
         (Arc::get_mut(&mut self.0)? as &mut dyn Any).downcast_mut::<Holder<T>>()?.0.take()
+    }
+}
+
+/// A result that is built where the run will keep it, which spares a large one its moves.
+///
+/// ```
+/// # use weirline::{Batch, Draft};
+/// let mut counts = Draft::new(|| [0_u32; 64]);
+/// counts[7] += 1;
+/// assert_eq!(Batch::from(counts).get::<[u32; 64]>().map(|counts| counts[7]), Some(1));
+/// ```
+pub struct Draft<T>(UniqueArc<Holder<T>>);
+
+impl<T: Any + Send + Sync> Draft<T> {
+    /// Makes room, and puts there what `start` gives.
+    #[inline(always)]
+    pub fn new(start: impl FnOnce() -> T) -> Self {
+        let mut holder = UniqueArc::new(Holder(None));
+        // Assigning would build the result elsewhere first, in case the old value's drop panics.
+        std::mem::forget(holder.0.replace(start()));
+        Self(holder)
+    }
+
+    /// The result, for use outside a run.
+    pub fn into_inner(mut self) -> T {
+        self.0.0.take().expect(FILLED)
+    }
+
+    #[inline(always)]
+    pub(crate) fn into_value(self) -> Value {
+        Value(self.0.shareable().unsize(Coercion!(to dyn Erased)))
+    }
+}
+
+const FILLED: &str = "a draft is filled when it is made";
+
+impl<T> Deref for Draft<T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        self.0.0.as_ref().expect(FILLED)
+    }
+}
+
+impl<T> DerefMut for Draft<T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        self.0.0.as_mut().expect(FILLED)
+    }
+}
+
+impl<T: fmt::Debug> fmt::Debug for Draft<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (**self).fmt(f)
     }
 }
 

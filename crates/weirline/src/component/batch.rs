@@ -5,7 +5,7 @@ use std::fmt;
 
 use smol_str::SmolStr;
 
-use crate::value::Value;
+use crate::value::{Draft, Value};
 
 /// The results of one call, in order: none, one or several, of any types.
 ///
@@ -19,7 +19,8 @@ pub(crate) enum Items {
     #[default]
     None,
     One(Value),
-    Several(Vec<(Value, Option<SmolStr>)>),
+    #[expect(clippy::box_collection, reason = "it gives each reply a tag that is quick to test")]
+    Several(Box<Vec<(Value, Option<SmolStr>)>>),
 }
 
 impl Batch {
@@ -50,6 +51,14 @@ impl Batch {
     /// The last result of type `T`.
     #[inline]
     pub fn get<T: Any>(&self) -> Option<&T> {
+        match &self.0 {
+            Items::One(value) => value.get(),
+            _ => self.search(),
+        }
+    }
+
+    #[inline(never)]
+    fn search<T: Any>(&self) -> Option<&T> {
         self.all().next_back()
     }
 
@@ -60,6 +69,7 @@ impl Batch {
     }
 
     /// Whether there is a result of type `T`.
+    #[inline]
     pub fn has<T: Any>(&self) -> bool {
         self.get::<T>().is_some()
     }
@@ -77,8 +87,8 @@ impl Batch {
     pub(crate) fn push(self, value: Value, name: Option<SmolStr>) -> Self {
         let mut items = match self.0 {
             Items::None if name.is_none() => return Self(Items::One(value)),
-            Items::None => Vec::new(),
-            Items::One(first) => vec![(first, None)],
+            Items::None => Box::default(),
+            Items::One(first) => Box::new(vec![(first, None)]),
             Items::Several(items) => items,
         };
         items.push((value, name));
@@ -93,6 +103,13 @@ impl Batch {
             Items::Several(items) => (None, &items[..]),
         };
         one.into_iter().chain(several.iter().map(|(value, name)| (value, name.as_ref())))
+    }
+}
+
+impl<T: Any + Send + Sync> From<Draft<T>> for Batch {
+    #[inline(always)]
+    fn from(result: Draft<T>) -> Self {
+        Self(Items::One(result.into_value()))
     }
 }
 

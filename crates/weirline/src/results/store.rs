@@ -66,6 +66,8 @@ impl Made {
     }
 }
 
+const FEW_SLOTS: usize = 16;
+
 #[derive(Clone, Default)]
 pub(crate) struct Store {
     entries: Vec<Entry>,
@@ -86,10 +88,10 @@ impl Store {
         self.rows = if objects > 1 { objects + 1 } else { 1 };
         self.entries = Vec::with_capacity(expected);
         // Zeroed memory is mapped only where it is used, but is slow to get in small amounts.
-        match self.rows {
-            1 => self.last.resize(slots, 0),
-            rows => self.last = vec![0; slots * rows],
-        }
+        self.last = match self.rows {
+            1 if slots <= FEW_SLOTS => [0; FEW_SLOTS].to_vec(),
+            rows => vec![0; slots * rows],
+        };
     }
 
     #[inline]
@@ -112,23 +114,38 @@ impl Store {
 
     #[inline]
     fn cell(&self, slot: u32, object: Option<u32>) -> usize {
-        let spanning = self.rows.saturating_sub(1);
+        if self.rows <= 1 {
+            return slot as usize;
+        }
+        let spanning = self.rows - 1;
         slot as usize * self.rows + object.map_or(spanning, |object| spanning.min(object as usize))
     }
 
     #[inline(always)]
     pub fn push(&mut self, value: Value, slot: u32, made: Made) {
         let id = self.len() + 1;
-        let (own, spanning) = (self.cell(slot, Some(made.object())), self.cell(slot, None));
+        let own = self.cell(slot, Some(made.object()));
         let previous = std::mem::replace(&mut self.last[own], id);
-        self.last[spanning] = id;
+        if self.rows > 1 {
+            let spanning = self.cell(slot, None);
+            self.last[spanning] = id;
+        }
         let next = match previous {
             0 => id,
             _ => std::mem::replace(&mut self.entry_mut(previous).next, id),
         };
-        // Unlike `push`, this grows before the entry exists, which is then written in place.
-        let entry = || Entry { value: Some(value), made, previous, next };
-        self.entries.extend(std::iter::once_with(entry));
+        let entry = Entry { value: Some(value), made, previous, next };
+        // With no call to grow the list on this path, the entry is written in place.
+        match self.entries.len() == self.entries.capacity() {
+            false => self.entries.push(entry),
+            true => self.push_growing(entry.value, made, (previous, next)),
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_growing(&mut self, value: Option<Value>, made: Made, (previous, next): (u32, u32)) {
+        self.entries.push(Entry { value, made, previous, next });
     }
 
     pub fn name_last(&mut self, name: SmolStr) {

@@ -147,7 +147,7 @@ impl<'p> Runner<'p> {
         match batch.0 {
             Items::None => Ok(()),
             Items::One(value) => self.keep(node, value, made),
-            Items::Several(items) => self.keep_several(node, items, made),
+            Items::Several(items) => self.keep_several(node, *items, made),
         }
     }
 
