@@ -13,7 +13,7 @@ use crate::json::{self, Key, Member, ParseError, scan_object};
 use crate::lineage::Journal;
 use crate::path::Keys;
 use crate::serve::Past;
-use crate::{Attachment, Parent};
+use crate::{Attachment, FieldPath, Parent};
 
 /// A JSON object, kept as the text it came as. It never changes: stages lay edits over it.
 #[derive(Debug, Clone)]
@@ -161,9 +161,8 @@ impl Document {
     }
 
     /// The JSON text of a field. Of duplicates, the last counts.
-    #[inline]
-    pub(crate) fn field(&self, keys: Keys<'_>) -> Option<&str> {
-        self.index.find(&self.text, keys)
+    pub(crate) fn field(&self, path: &FieldPath) -> Option<&str> {
+        self.index.find(&self.text, path.keys())
     }
 }
 
@@ -180,7 +179,13 @@ const SCANS_PER_TABLE: u8 = 24;
 struct Index {
     members: Vec<Member>,
     scans: AtomicU8,
-    table: OnceLock<Box<Table>>,
+    /// Boxed, because most documents need none and each is moved several times.
+    aids: OnceLock<Box<Aids>>,
+}
+
+#[derive(Debug, Default)]
+struct Aids {
+    table: OnceLock<Table>,
     /// For each member its own index, made when a path first leads into it.
     nested: OnceLock<Box<[OnceLock<Index>]>>,
 }
@@ -213,10 +218,14 @@ impl Clone for Index {
 
 impl Index {
     fn new(members: Vec<Member>) -> Self {
-        Self { members, scans: AtomicU8::new(0), table: OnceLock::new(), nested: OnceLock::new() }
+        Self { members, scans: AtomicU8::new(0), aids: OnceLock::new() }
     }
 
-    #[inline]
+    fn aids(&self) -> &Aids {
+        self.aids.get_or_init(Box::default)
+    }
+
+    #[inline(always)]
     fn position(&self, object: &str, key: Key<'_>) -> Option<usize> {
         if self.members.len() > MOST_SCANNED_MEMBERS {
             match self.scans.load(Ordering::Relaxed) {
@@ -224,29 +233,41 @@ impl Index {
                 scans => self.scans.store(scans + 1, Ordering::Relaxed),
             }
         }
-        self.members.iter().rposition(|member| member.has_key(object, key))
+        let mut rest = &self.members[..];
+        loop {
+            let at = rest.iter().rposition(|member| member.tag == key.tag)?;
+            if rest[at].has_key(object, key) {
+                return Some(at);
+            }
+            rest = &rest[..at];
+        }
     }
 
     #[inline(never)]
     fn look_up(&self, object: &str, key: Key<'_>) -> Option<usize> {
-        let table = self.table.get_or_init(|| Box::new(Table::new(object, &self.members)));
+        let table = self.aids().table.get_or_init(|| Table::new(object, &self.members));
         let hash = table.hasher.hash_one(key.text.as_bytes());
         table.positions.find(hash, |&at| self.members[at].has_key(object, key)).copied()
     }
 
+    #[inline(always)]
     fn find<'a>(&self, object: &'a str, keys: Keys<'_>) -> Option<&'a str> {
         let at = self.position(object, keys.first)?;
         let value = self.members[at].value(object);
         match keys.rest() {
-            Some(rest) if value.len() >= INDEXED_FROM_BYTES => {
-                let nested =
-                    self.nested.get_or_init(|| vec![OnceLock::new(); self.members.len()].into());
-                nested[at]
-                    .get_or_init(|| Self::new(json::members(value).collect()))
-                    .find(value, rest)
-            }
-            rest => descend(value, rest),
+            None => Some(value),
+            Some(rest) => self.find_inside(at, value, rest),
         }
+    }
+
+    #[inline(never)]
+    fn find_inside<'a>(&self, at: usize, value: &'a str, keys: Keys<'_>) -> Option<&'a str> {
+        if value.len() < INDEXED_FROM_BYTES {
+            return descend(value, Some(keys));
+        }
+        let none_yet = || vec![OnceLock::new(); self.members.len()].into();
+        let index = &self.aids().nested.get_or_init(none_yet)[at];
+        index.get_or_init(|| Self::new(json::members(value).collect())).find(value, keys)
     }
 }
 

@@ -15,7 +15,6 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::SeqAccessDeserializer;
 use serde::de::{self, IntoDeserializer};
 use serde::{Deserialize, Deserializer};
-use smallvec::{SmallVec, smallvec};
 use thread_local::ThreadLocal;
 
 use crate::FieldPath;
@@ -47,14 +46,17 @@ where
 pub struct Pattern {
     regex: Regex,
     /// The regex's own pool of caches is shared between threads; these are not.
-    caches: Box<ThreadLocal<RefCell<Cache>>>,
+    caches: Box<ThreadLocal<RefCell<(Cache, Vec<Slot>)>>>,
 }
+
+/// Where a group starts or ends.
+type Slot = Option<NonMaxUsize>;
 
 impl Pattern {
     /// Whether it matches anywhere in `text`.
     pub fn is_match(&self, text: &str) -> bool {
         let input = Input::new(text).earliest(true);
-        self.regex.search_half_with(&mut self.cache().borrow_mut(), &input).is_some()
+        self.regex.search_half_with(&mut self.cache().borrow_mut().0, &input).is_some()
     }
 
     /// Shows `look` the first match, or `all` those that do not overlap.
@@ -65,14 +67,13 @@ impl Pattern {
         all: bool,
         mut look: impl FnMut(&Found<'_, 't>),
     ) {
-        let mut slots: SmallVec<[Option<NonMaxUsize>; 8]> = smallvec![None; 2 * self.groups()];
-        let cache = &mut self.cache().borrow_mut();
+        let (cache, slots) = &mut *self.cache().borrow_mut();
         let mut searcher = Searcher::new(Input::new(text));
         while let Some(found) = searcher.advance(|input| {
-            let pattern = self.regex.search_slots_with(cache, input, &mut slots);
+            let pattern = self.regex.search_slots_with(cache, input, slots);
             Ok(pattern.and_then(|id| Some(Match::new(id, slots[0]?.get()..slots[1]?.get()))))
         }) {
-            look(&Found { text, span: found.range(), slots: &slots });
+            look(&Found { text, span: found.range(), slots });
             if !all {
                 break;
             }
@@ -89,8 +90,10 @@ impl Pattern {
         self.regex.group_info().group_len(PatternID::ZERO)
     }
 
-    fn cache(&self) -> &RefCell<Cache> {
-        self.caches.get_or(|| RefCell::new(self.regex.create_cache()))
+    #[inline]
+    fn cache(&self) -> &RefCell<(Cache, Vec<Slot>)> {
+        self.caches
+            .get_or(|| RefCell::new((self.regex.create_cache(), vec![None; 2 * self.groups()])))
     }
 }
 
@@ -98,7 +101,7 @@ impl Pattern {
 pub(crate) struct Found<'s, 't> {
     text: &'t str,
     pub span: Range<usize>,
-    slots: &'s [Option<NonMaxUsize>],
+    slots: &'s [Slot],
 }
 
 impl<'t> Found<'_, 't> {

@@ -40,6 +40,11 @@ impl<'a> Keys<'a> {
         self.rest.map(Self::split)
     }
 
+    #[inline(always)]
+    pub fn is_nested(self) -> bool {
+        self.rest.is_some()
+    }
+
     fn split(keys: &'a str) -> Self {
         match keys.split_once(SEPARATOR) {
             Some((first, rest)) => Self { first: Key::new(first), rest: Some(rest) },
@@ -100,10 +105,14 @@ impl FieldPath {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keys(&self) -> Keys<'_> {
-        let (first, rest) = self.keys.split_at(self.first_len as usize);
-        Keys { first: Key { tag: self.first_tag, text: first }, rest: rest.get(1..) }
+        let (keys, length) = (self.keys.as_str(), self.first_len as usize);
+        let (text, rest) = match keys.len() > length {
+            true => (&keys[..length], keys.get(length + 1..)),
+            false => (keys, None),
+        };
+        Keys { first: Key { tag: self.first_tag, text }, rest }
     }
 
     #[inline]

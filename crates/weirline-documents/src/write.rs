@@ -5,6 +5,7 @@ use smallvec::SmallVec;
 
 use crate::json::{self, Key, Member, Tags};
 use crate::path::Keys;
+use crate::{Document, Edit};
 
 /// An edit as seen from the object being written: the JSON to set, or `None` to remove.
 pub(crate) type Change<'a> = (Keys<'a>, Option<&'a str>);
@@ -13,8 +14,8 @@ pub(crate) type Change<'a> = (Keys<'a>, Option<&'a str>);
 struct Field<'a> {
     key: Key<'a>,
     state: State<'a>,
-    /// Changes inside the value that `state` gives.
-    inside: Vec<Change<'a>>,
+    /// Where in `Fields::inside` the changes inside the value that `state` gives are.
+    inside: Option<usize>,
     /// It was removed at some point, so if it is back it is a new field.
     lost_place: bool,
     written: bool,
@@ -34,6 +35,7 @@ const MOST_SCANNED: usize = 12;
 struct Fields<'a> {
     /// A key that was removed and came back is here again. The later one counts.
     list: Vec<Field<'a>>,
+    inside: Vec<Vec<Change<'a>>>,
     tags: Tags,
     /// Only for a long list.
     positions: Option<HashMap<&'a [u8], usize>>,
@@ -43,22 +45,51 @@ struct Fields<'a> {
 pub(crate) fn write_value(base: Option<&str>, changes: &[Change<'_>], out: &mut Vec<u8>) {
     let object = base.filter(|json| json.starts_with('{')).unwrap_or("{}");
     let members: SmallVec<[Member; 8]> = json::members(object).collect();
-    write_object(object, &members, changes.iter().copied(), out);
+    let mut fields = Fields::new();
+    changes.iter().for_each(|&change| fields.merge(change));
+    write_object(object, &members, &mut fields, out);
 }
 
-/// Writes `object`, whose members are `members`, with `changes` applied in order.
-pub(crate) fn write_object<'a>(
-    object: &'a str,
-    members: &[Member],
-    changes: impl Iterator<Item = Change<'a>>,
+/// Writes `document` with the `edits` of `layers`, oldest first.
+#[inline]
+pub(crate) fn write_document<'a, L>(
+    document: &'a Document,
+    layers: impl Iterator<Item = L>,
+    edits: impl Fn(L) -> &'a [Edit],
     out: &mut Vec<u8>,
 ) {
-    let mut fields = Fields { list: Vec::with_capacity(8), tags: Tags::default(), positions: None };
-    changes.for_each(|change| fields.merge(change));
-    if fields.list.iter().any(|field| matches!(field.state, State::Original)) {
+    let (text, mut fields) = (document.as_str(), Fields::new());
+    // With room for a few edits, so that a large document is not moved for their sake.
+    out.reserve(text.len() + 1024);
+    layers.fold(
+        &mut fields,
+        #[inline(always)]
+        |fields, layer| {
+            for edit in edits(layer) {
+                fields.merge(edit.change());
+            }
+            fields
+        },
+    );
+    match fields.list.is_empty() {
+        true => out.extend_from_slice(text.as_bytes()),
+        false => write_object(text, document.members(), &mut fields, out),
+    }
+}
+
+/// Writes `object`, whose members are `members`, with `fields` changed.
+fn write_object<'a>(
+    object: &'a str,
+    members: &[Member],
+    fields: &mut Fields<'a>,
+    out: &mut Vec<u8>,
+) {
+    if !fields.inside.is_empty() {
         // Of duplicates, the last counts.
         for member in members.iter().rev() {
-            if let Some(field @ Field { state: State::Original, .. }) = fields.of(member, object) {
+            if let Some(field) = fields.of(member, object).map(|at| &mut fields.list[at])
+                && let State::Original = field.state
+            {
                 field.state = State::Set(member.value(object));
             }
         }
@@ -69,7 +100,7 @@ pub(crate) fn write_object<'a>(
     let mut copied = 0;
     let mut is_empty = true;
     for (index, member) in members.iter().enumerate() {
-        match fields.of(member, object) {
+        match fields.of(member, object).map(|at| &mut fields.list[at]) {
             None => is_empty = false,
             Some(field) if field.lost_place || field.written => {
                 // A member goes with the comma before it; the first, with the one after it.
@@ -83,7 +114,7 @@ pub(crate) fn write_object<'a>(
             }
             Some(field) => {
                 out.extend_from_slice(&bytes[copied..member.value_start]);
-                field.write(out);
+                field.write(&fields.inside, out);
                 (copied, is_empty) = (member.end, false);
             }
         }
@@ -93,13 +124,13 @@ pub(crate) fn write_object<'a>(
     out.extend_from_slice(&bytes[copied..end]);
     for field in &mut fields.list {
         if !field.written && !matches!(field.state, State::Removed) {
-            if !std::mem::take(&mut is_empty) {
-                out.push(b',');
+            match std::mem::take(&mut is_empty) {
+                true => out.push(b'"'),
+                false => out.extend_from_slice(b",\""),
             }
-            out.push(b'"');
             out.extend_from_slice(field.key.text.as_bytes());
             out.extend_from_slice(b"\":");
-            field.write(out);
+            field.write(&fields.inside, out);
         }
     }
     out.extend_from_slice(&bytes[end..]);
@@ -107,35 +138,50 @@ pub(crate) fn write_object<'a>(
 
 impl<'a> Fields<'a> {
     #[inline(always)]
-    fn position(&self, key: &[u8], tag: u32) -> Option<usize> {
-        let is_it = |field: &Field<'_>| field.key.tag == tag && field.key.text.as_bytes() == key;
+    fn new() -> Self {
+        Self {
+            list: Vec::with_capacity(MOST_SCANNED),
+            inside: Vec::new(),
+            tags: Tags::default(),
+            positions: None,
+        }
+    }
+
+    /// The position of the field that `member` is, if it is changed.
+    #[inline(always)]
+    fn of(&self, member: &Member, object: &str) -> Option<usize> {
         match &self.positions {
-            Some(positions) => positions.get(key).copied(),
-            None => self.list.iter().rposition(is_it),
+            _ if !self.tags.may_hold(member.tag) => None,
+            Some(positions) => look_up(positions, &member.key(object)),
+            None => self.search(member, object),
         }
     }
 
     #[inline(always)]
-    fn of(&mut self, member: &Member, object: &str) -> Option<&mut Field<'a>> {
-        if !self.tags.may_hold(member.tag) {
-            return None;
+    fn search(&self, member: &Member, object: &str) -> Option<usize> {
+        let mut rest = &self.list[..];
+        loop {
+            let at = rest.iter().rposition(|field| field.key.tag == member.tag)?;
+            if member.has_key(object, rest[at].key) {
+                return Some(at);
+            }
+            rest = &rest[..at];
         }
-        self.position(&member.key(object), member.tag).map(|at| &mut self.list[at])
     }
 
     #[inline(always)]
-    fn add(&mut self, (keys, json): Change<'a>, was_removed: bool) {
-        let (state, inside) = match (keys.rest(), json) {
-            (Some(rest), _) if was_removed => (State::Set("{}"), vec![(rest, json)]),
-            (Some(rest), _) => (State::Original, vec![(rest, json)]),
-            (None, Some(json)) => (State::Set(json), Vec::new()),
-            (None, None) => (State::Removed, Vec::new()),
-        };
-        let lost_place = was_removed || matches!(state, State::Removed);
-        let at = self.list.len();
-        self.tags.insert(keys.first.tag);
-        self.list.push(Field { key: keys.first, state, inside, lost_place, written: false });
-        if at >= MOST_SCANNED {
+    fn merge(&mut self, (keys, json): Change<'a>) {
+        match self.tags.may_hold(keys.first.tag) || keys.is_nested() {
+            true => self.merge_with_known(keys.first, keys.rest(), json),
+            false => self.add(keys.first, json.map_or(State::Removed, State::Set), json.is_none()),
+        }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, key: Key<'a>, state: State<'a>, lost_place: bool) {
+        self.tags.insert(key.tag);
+        self.list.push(Field { key, state, inside: None, lost_place, written: false });
+        if self.list.len() > MOST_SCANNED {
             self.index();
         }
     }
@@ -144,40 +190,56 @@ impl<'a> Fields<'a> {
     fn index(&mut self) {
         let from = if self.positions.is_some() { self.list.len() - 1 } else { 0 };
         let new = self.list[from..].iter().map(|field| field.key.text.as_bytes());
-        self.positions.get_or_insert_default().extend(new.zip(from..));
+        let positions = self.positions.get_or_insert_with(|| HashMap::with_capacity(100));
+        new.zip(from..).for_each(|(key, at)| _ = positions.insert(key, at));
     }
 
-    #[inline(always)]
-    fn merge(&mut self, (keys, json): Change<'a>) {
-        let key = keys.first;
-        let known =
-            self.tags.may_hold(key.tag).then(|| self.position(key.text.as_bytes(), key.tag));
-        let field = match known.flatten().map(|at| &mut self.list[at]) {
-            Some(field) if !matches!(field.state, State::Removed) => field,
-            removed => {
-                let was_removed = removed.is_some();
-                return self.add((keys, json), was_removed);
-            }
+    #[inline(never)]
+    fn merge_with_known(&mut self, key: Key<'a>, rest: Option<Keys<'a>>, json: Option<&'a str>) {
+        let text = key.text.as_bytes();
+        let known = match &self.positions {
+            Some(positions) => look_up(positions, text),
+            None => self.list.iter().rposition(|field| field.key.is(key.tag, text)),
         };
-        match (keys.rest(), json) {
-            (Some(rest), _) => field.inside.push((rest, json)),
-            (None, Some(json)) => {
-                field.state = State::Set(json);
-                field.inside.clear();
-            }
+        let at = known.filter(|&at| !matches!(self.list[at].state, State::Removed));
+        let at = at.unwrap_or_else(|| {
+            let was_removed = known.is_some();
+            self.add(
+                key,
+                if was_removed { State::Set("{}") } else { State::Original },
+                was_removed,
+            );
+            self.list.len() - 1
+        });
+        let field = &mut self.list[at];
+        match (rest, json) {
+            (Some(rest), _) => match field.inside {
+                Some(own) => self.inside[own].push((rest, json)),
+                None => {
+                    field.inside = Some(self.inside.len());
+                    self.inside.push(vec![(rest, json)]);
+                }
+            },
+            (None, Some(json)) => (field.state, field.inside) = (State::Set(json), None),
             (None, None) => (field.state, field.lost_place) = (State::Removed, true),
         }
     }
 }
 
+#[inline(never)]
+fn look_up(positions: &HashMap<&[u8], usize>, key: &[u8]) -> Option<usize> {
+    positions.get(key).copied()
+}
+
 impl Field<'_> {
     #[inline(always)]
-    fn write(&mut self, out: &mut Vec<u8>) {
+    fn write(&mut self, inside: &[Vec<Change<'_>>], out: &mut Vec<u8>) {
         self.written = true;
+        let inside = self.inside.map_or(&[][..], |own| &inside[own]);
         match self.state {
-            State::Set(json) if self.inside.is_empty() => out.extend_from_slice(json.as_bytes()),
-            State::Set(json) => write_value(Some(json), &self.inside, out),
-            State::Original | State::Removed => write_value(None, &self.inside, out),
+            State::Set(json) if inside.is_empty() => out.extend_from_slice(json.as_bytes()),
+            State::Set(json) => write_value(Some(json), inside, out),
+            State::Original | State::Removed => write_value(None, inside, out),
         }
     }
 }

@@ -113,7 +113,7 @@ impl<'a> Comparison<'a> {
         for change in changes(&before, &after) {
             let blames = histories.blame(&change.path);
             let found = self.found.entry(Subject::Field(change.path)).or_insert_with(|| {
-                let id = |_| after.field(ids[1].id.keys()).map(Value::owned);
+                let id = |_| after.field(&ids[1].id).map(Value::owned);
                 let (child_id, values) =
                     (new.original().parent().and_then(id), [change.before, change.after]);
                 Found { blames: BTreeSet::new(), child_id, values }

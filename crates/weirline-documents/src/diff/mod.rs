@@ -141,7 +141,7 @@ impl Diff {
         let id_field = &new.file.pipeline().ids().id;
         let documents =
             documents.into_iter().zip(endings).map(|((file, line, document), ending)| {
-                let id = document.field(id_field.keys()).map(Value::owned);
+                let id = document.field(id_field).map(Value::owned);
                 ((file, line, id, ending), Ok::<_, Infallible>(document))
             });
         new.file.pipeline().process_all(documents, |(file, line, id, old), Ok(fate)| {

@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use smallvec::SmallVec;
+use compact_str::CompactString;
+use weirline::Draft;
 
 use super::Edits;
+use super::few::Few;
 use super::view::{Layers, View};
 use crate::pipeline::Brood;
 use crate::{Attachment, Document, FieldPath, StageError, Value};
@@ -13,8 +15,8 @@ use crate::{Attachment, Document, FieldPath, StageError, Value};
 /// A stage's way to read and change one document. It sees its own edits.
 #[derive(Debug)]
 pub struct Editor<'a> {
-    earlier: View<'a>,
-    pub(crate) made: Edits,
+    pub(crate) earlier: View<'a>,
+    pub(crate) made: Draft<Edits>,
     pub(crate) children: Option<Box<Brood>>,
     /// At each `next_field`, the number of edits and of reads so far. Only for a journal.
     #[expect(clippy::box_collection, reason = "it is rare, and every stage moves its editor")]
@@ -24,21 +26,31 @@ pub struct Editor<'a> {
 
 impl<'a> Editor<'a> {
     /// Starts the edits of the stage with the id `stage`.
-    #[inline]
     pub fn new(stage: &str, earlier: View<'a>) -> Self {
-        let made = Edits {
-            stage: stage.into(),
-            reads: SmallVec::new(),
-            edits: SmallVec::new(),
-            tags: earlier.tags,
-            newest: None,
-            attached: None,
-        };
-        Self::resume(earlier, made)
+        Self::of_stage(&stage.into(), earlier)
     }
 
     #[inline(always)]
+    pub(crate) fn of_stage(stage: &CompactString, earlier: View<'a>) -> Self {
+        let made = Draft::new(
+            #[inline(always)]
+            || Edits {
+                stage: stage.clone(),
+                reads: Few::None,
+                edits: Few::None,
+                tags: earlier.tags,
+                rare: None,
+            },
+        );
+        Self::over(earlier, made)
+    }
+
     pub(crate) fn resume(earlier: View<'a>, made: Edits) -> Self {
+        Self::over(earlier, Draft::new(|| made))
+    }
+
+    #[inline(always)]
+    fn over(earlier: View<'a>, made: Draft<Edits>) -> Self {
         Self {
             earlier,
             made,
@@ -52,9 +64,11 @@ impl<'a> Editor<'a> {
     /// field by field. Without it, lineage gives each edit all the reads of its stage.
     #[inline]
     pub fn next_field(&mut self) {
-        let start = (self.made.edits.len(), self.made.reads.len());
-        if self.earlier.document.journal().is_some() && start != (0, 0) {
-            self.sections.get_or_insert_default().push(start);
+        if self.earlier.document.journal().is_some() {
+            let start = (self.made.edits.len(), self.made.reads.len());
+            if start != (0, 0) {
+                self.sections.get_or_insert_default().push(start);
+            }
         }
     }
 
@@ -78,7 +92,7 @@ impl<'a> Editor<'a> {
 
     /// Attaches a file, for later stages to read.
     pub fn attach(&mut self, attachment: Attachment) {
-        self.made.attached.get_or_insert_default().push(attachment);
+        self.made.rare.get_or_insert_default().attached.push(attachment);
     }
 
     /// Makes a child: the document as this stage has edited it so far, with the edits of `edit`.
@@ -94,7 +108,9 @@ impl<'a> Editor<'a> {
         let mut child = Self::resume(self.earlier, self.made.clone());
         edit(&mut child)?;
         let shared = self.made.edits.len();
-        self.children.get_or_insert_with(|| Box::new(Brood::sharing(shared))).add(child.made)
+        self.children
+            .get_or_insert_with(|| Box::new(Brood::sharing(shared)))
+            .add(child.made.into_inner())
     }
 
     /// What is left of the stage's `timeout`, if it has one. Nothing interrupts a blocking stage,
@@ -111,8 +127,9 @@ impl<'a> Editor<'a> {
     /// The value of a field, or `None` if it is missing. The read is recorded.
     #[inline(always)]
     pub fn get(&mut self, path: &FieldPath) -> Option<Value<'a>> {
-        self.made.reads.push(path.clone());
-        match self.made.edits.is_empty() {
+        let made = &mut *self.made;
+        made.reads.push(|| path.clone());
+        match made.edits.is_empty() {
             true => self.earlier.get(path),
             false => self.get_after_edits(path),
         }
@@ -147,7 +164,7 @@ impl<'a> Editor<'a> {
         if path.is_nested() {
             self.check_parents(path)?;
         }
-        self.made.push(path, Some(value.into_owned()));
+        self.made.push(path, Some(value));
         Ok(())
     }
 
@@ -186,9 +203,8 @@ impl<'a> Editor<'a> {
     }
 
     /// The stage's result, or `None` if it changed nothing.
-    #[inline(always)]
     pub fn finish(self) -> Option<Edits> {
-        if self.made.is_empty() { None } else { Some(self.made) }
+        if self.made.is_empty() { None } else { Some(self.made.into_inner()) }
     }
 
     #[inline]

@@ -1,16 +1,17 @@
 //! What a stage changes.
 
 mod editor;
+mod few;
 mod view;
 
 use compact_str::CompactString;
 use hashbrown::HashMap;
 use serde::Serialize;
-use smallvec::SmallVec;
 
 pub use self::editor::Editor;
+use self::few::Few;
 pub use self::view::View;
-use crate::json::Tags;
+use crate::json::{Tags, WideTags};
 use crate::path::Relation;
 use crate::write::Change;
 use crate::{Attachment, FieldPath, Value};
@@ -38,7 +39,7 @@ impl Edit {
         self.value.as_ref()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn change(&self) -> Change<'_> {
         (self.path.keys(), self.json())
     }
@@ -53,19 +54,24 @@ impl Edit {
 #[derive(Debug, Clone, Serialize)]
 pub struct Edits {
     stage: CompactString,
-    reads: SmallVec<[FieldPath; 1]>,
+    reads: Few<FieldPath>,
     // Each is valid where it stands: what it removes exists, and it sets nothing inside a list
     // or a plain value. `Editor` sees to that; `View` and the writer rely on it.
-    edits: SmallVec<[Edit; 1]>,
+    edits: Few<Edit>,
     /// Covers these edits and all those under them, so that most reads look at no edit at all.
     #[serde(skip)]
     tags: Tags,
+    #[serde(skip)]
+    rare: Option<Box<Rare>>,
+}
+
+#[derive(Debug, Clone, Default)]
+struct Rare {
     /// Only for more than `MOST_SCANNED` edits.
-    #[serde(skip)]
-    newest: Option<Box<HashMap<FieldPath, Newest>>>,
-    #[serde(skip)]
-    #[expect(clippy::box_collection, reason = "it is rare, and every stage moves its edits")]
-    attached: Option<Box<Vec<Attachment>>>,
+    newest: HashMap<FieldPath, Newest>,
+    attached: Vec<Attachment>,
+    /// Covers what `tags` does. Only late in a long pipeline, where `tags` is full.
+    wide_tags: Option<WideTags>,
 }
 
 /// Up to so many edits of a stage are searched one by one.
@@ -97,19 +103,22 @@ impl Edits {
 
     /// The files that the stage attached.
     pub fn attached(&self) -> &[Attachment] {
-        self.attached.as_deref().map_or(&[], Vec::as_slice)
+        self.rare.as_ref().map_or(&[], |rare| &rare.attached)
     }
 
     #[inline]
     pub(crate) fn is_empty(&self) -> bool {
-        self.edits.is_empty() && self.attached.is_none()
+        self.edits.is_empty() && self.attached().is_empty()
     }
 
     #[inline(always)]
-    fn push(&mut self, path: &FieldPath, value: Option<Value<'static>>) {
+    fn push(&mut self, path: &FieldPath, value: Option<Value<'_>>) {
         self.tags.insert(path.tag());
-        let is_long = self.edits.len() >= MOST_SCANNED;
-        self.edits.push(Edit { path: path.clone(), value });
+        let is_long = matches!(&self.edits, Few::Many(edits) if edits.len() >= MOST_SCANNED);
+        self.edits.push(
+            #[inline(always)]
+            || Edit { path: path.clone(), value: value.map(Value::into_owned) },
+        );
         if is_long {
             self.index();
         }
@@ -117,8 +126,8 @@ impl Edits {
 
     #[inline(never)]
     fn index(&mut self) {
-        let from = if self.newest.is_some() { self.edits.len() - 1 } else { 0 };
-        let newest = self.newest.get_or_insert_default();
+        let newest = &mut self.rare.get_or_insert_default().newest;
+        let from = if newest.is_empty() { 0 } else { self.edits.len() - 1 };
         for (edit, at) in self.edits[from..].iter().zip(from as u32..) {
             newest.entry(edit.path.clone()).or_default().whole = Some(at);
             for parent in edit.path.parents() {
@@ -127,9 +136,30 @@ impl Edits {
         }
     }
 
+    /// Sums up the keys of these edits and those under them, so that a later read need not search
+    /// each stage's.
+    #[inline(never)]
+    pub(crate) fn sum_up(&mut self, earlier: View<'_>) {
+        let tags = earlier.under(self).wide_tags();
+        self.rare.get_or_insert_default().wide_tags = Some(tags);
+    }
+
+    fn wide_tags(&self) -> Option<&WideTags> {
+        self.rare.as_ref()?.wide_tags.as_ref()
+    }
+
     /// The last edit that gives the field whole, and whether one inside it came later.
+    #[inline(always)]
     fn last_at(&self, path: &FieldPath) -> (Option<&Edit>, bool) {
-        let Some(newest) = &self.newest else {
+        match &self.edits {
+            Few::One(edit) if edit.path.tag() != path.tag() => (None, false),
+            _ => self.search(path),
+        }
+    }
+
+    fn search(&self, path: &FieldPath) -> (Option<&Edit>, bool) {
+        let Some(Rare { newest, .. }) = self.rare.as_deref().filter(|it| !it.newest.is_empty())
+        else {
             let mut inside = false;
             let whole = self.edits.iter().rfind(|edit| {
                 let relation = edit.path.relation_to(path);

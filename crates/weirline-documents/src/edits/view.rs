@@ -5,11 +5,11 @@ use std::fmt;
 use compact_str::CompactString;
 use weirline::Call;
 
-use super::{Edit, Edits};
+use super::Edits;
 use crate::document::descend;
-use crate::json::Tags;
+use crate::json::{Tags, WideTags};
 use crate::path::Relation;
-use crate::write::{Change, write_object, write_value};
+use crate::write::{Change, write_document, write_value};
 use crate::{Action, Attachment, Document, FieldPath, Value};
 
 /// A document with edits laid over it.
@@ -139,7 +139,6 @@ impl<'a> View<'a> {
     /// What no edit touched comes out as the bytes it came as. An overwritten field keeps its
     /// place, and new fields follow in the order in which they were set.
     pub fn write(&self, out: &mut Vec<u8>) {
-        let text = self.document.as_str();
         let mut found = Vec::new();
         let layers = match (self.layers, self.pending) {
             (Layers::Listed(layers), None) => layers,
@@ -152,12 +151,16 @@ impl<'a> View<'a> {
                 &found
             }
         };
-        if layers.is_empty() {
-            return out.extend_from_slice(text.as_bytes());
-        }
-        let edits = layers.iter().flat_map(|layer| layer.edits.as_slice());
-        let changes = edits.map(Edit::change);
-        write_object(text, self.document.members(), changes, out);
+        write_document(self.document, layers.iter().copied(), Edits::edits, out);
+    }
+
+    pub(super) fn wide_tags(&self) -> WideTags {
+        let mut tags = WideTags::default();
+        self.find_layer(|layer| {
+            layer.edits.iter().for_each(|edit| tags.insert(edit.path.tag()));
+            layer.wide_tags().map(|under| tags.extend(under))
+        });
+        tags
     }
 
     /// Shows `look` the layers, newest first, until it finds something.
@@ -174,21 +177,26 @@ impl<'a> View<'a> {
     pub(super) fn locate(&self, path: &FieldPath) -> (Option<&'a str>, bool) {
         match self.tags.may_hold(path.tag()) {
             true => self.locate_edited(path),
-            false => (self.document.field(path.keys()), false),
+            false => (self.document.field(path), false),
         }
     }
 
     #[inline(never)]
     fn locate_edited(&self, path: &FieldPath) -> (Option<&'a str>, bool) {
         let mut inside = false;
+        // A caller's list of layers may have others under it than those that it was made over.
+        let is_chain = matches!(self.layers, Layers::Run(_));
         let whole = self.find_layer(|layer| {
+            if is_chain && layer.wide_tags().is_some_and(|tags| !tags.may_hold(path.tag())) {
+                return Some(None);
+            }
             let (whole, later) = layer.last_at(path);
             inside |= later;
-            whole
+            whole.map(Some)
         });
-        match whole.map(|edit| (edit.json(), edit.path.relation_to(path))) {
+        match whole.flatten().map(|edit| (edit.json(), edit.path.relation_to(path))) {
             Some((json, Relation::Holds(rest))) => (json.and_then(|it| descend(it, rest)), inside),
-            _ => (self.document.field(path.keys()), inside),
+            _ => (self.document.field(path), inside),
         }
     }
 

@@ -1,6 +1,8 @@
 //! Makes JSON text out of parts that are valid already.
 
-use super::scan::{next_special, string};
+use std::fmt::Write;
+
+use super::string::{is_plain, next_special, string};
 use super::{Value, items, members, unquote};
 
 /// A list that grows item by item.
@@ -46,6 +48,14 @@ impl List {
 #[inline]
 pub(crate) fn push_quoted(out: &mut String, text: &str) {
     out.push('"');
+    match text.len() <= 16 && is_plain(text.as_bytes()) {
+        true => out.push_str(text),
+        false => push_escaped(out, text),
+    }
+    out.push('"');
+}
+
+fn push_escaped(out: &mut String, text: &str) {
     let mut at = 0;
     loop {
         let special = next_special(text.as_bytes(), at);
@@ -59,11 +69,10 @@ pub(crate) fn push_quoted(out: &mut String, text: &str) {
             b'\t' => out.push_str("\\t"),
             0x08 => out.push_str("\\b"),
             0x0C => out.push_str("\\f"),
-            _ => out.push_str(&format!("\\u{byte:04x}")),
+            _ => _ = write!(out, "\\u{byte:04x}"),
         }
         at = special + 1;
     }
-    out.push('"');
 }
 
 /// Appends `json` without white space, with keys sorted and one spelling for each text.

@@ -2,13 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::walk::items;
+use super::string::is_plain;
+use super::walk::{items, same};
 use super::{members, unquote};
 
+#[inline]
 pub(super) fn equal(a: &str, b: &str) -> bool {
-    if a == b {
-        return true;
-    }
+    let is_plain_text =
+        |json: &str| matches!(json.as_bytes(), [b'"', text @ .., _] if is_plain(text));
+    same(a.as_bytes(), b.as_bytes())
+        || !(is_plain_text(a) && is_plain_text(b)) && mean_the_same(a, b)
+}
+
+fn mean_the_same(a: &str, b: &str) -> bool {
     match (a.as_bytes().first(), b.as_bytes().first()) {
         (Some(b'"'), Some(b'"')) => unquote(a) == unquote(b),
         (Some(b'-' | b'0'..=b'9'), Some(b'-' | b'0'..=b'9')) => equal_numbers(a, b),

@@ -3,6 +3,7 @@
 mod build;
 mod equal;
 mod scan;
+mod string;
 mod value;
 mod walk;
 
@@ -12,4 +13,4 @@ pub use value::Value;
 pub(crate) use build::{List, pieces, push_canonical, push_quoted};
 pub(crate) use scan::{is_number, scan_object, scan_value};
 pub(crate) use value::{RAW_JSON, quote, unquote};
-pub(crate) use walk::{Key, Member, Tags, find, items, members};
+pub(crate) use walk::{Key, Member, Tags, WideTags, find, items, members};

@@ -2,9 +2,8 @@
 
 use std::fmt;
 
-use wide::u8x16;
-
 use super::Member;
+use super::string::string;
 
 /// How deep objects and lists may nest in a document, which itself counts as one level.
 pub const MAX_DEPTH: usize = 256;
@@ -98,7 +97,7 @@ impl fmt::Display for ParseError {
 impl std::error::Error for ParseError {}
 
 /// A problem and its byte offset. Past the end of the line, any problem means "cut off".
-type Stop = (Problem, usize);
+pub(super) type Stop = (Problem, usize);
 
 /// Checks that `line` is one JSON object, and returns it as text with its members.
 pub(crate) fn scan_object(line: &[u8]) -> Result<(&str, Vec<Member>), ParseError> {
@@ -124,7 +123,8 @@ pub(crate) fn scan_object(line: &[u8]) -> Result<(&str, Vec<Member>), ParseError
 pub(crate) fn scan_value(text: &str, depth: usize) -> Result<&str, ParseError> {
     let bytes = text.as_bytes();
     let start = skip_space(bytes, 0);
-    let end = value(bytes, start, depth).map_err(|stop| ParseError::new(bytes, stop))?;
+    let end = value(bytes, (start, byte(bytes, start)), depth)
+        .map_err(|stop| ParseError::new(bytes, stop))?;
     match skip_space(bytes, end) {
         after if after == bytes.len() => Ok(&text[start..end]),
         after => Err(ParseError::new(bytes, (Problem::Trailing, after))),
@@ -143,64 +143,34 @@ pub(super) fn byte(bytes: &[u8], at: usize) -> u8 {
 }
 
 #[inline(always)]
-pub(super) fn skip_space(bytes: &[u8], mut at: usize) -> usize {
-    while let Some(&byte) = bytes.get(at)
-        && byte <= b' '
-        && matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
-    {
-        at += 1;
-    }
-    at
+pub(super) fn skip_space(bytes: &[u8], at: usize) -> usize {
+    next_token(bytes, at).0
 }
 
-/// A bit for each quote, backslash or control character.
+/// The first byte from `at` on that is no white space, with its offset.
 #[inline(always)]
-fn specials(chunk: &[u8; 16]) -> u32 {
-    let chunk = u8x16::from_array(*chunk);
-    let special = chunk.simd_eq(u8x16::splat(b'"'))
-        | chunk.simd_eq(u8x16::splat(b'\\'))
-        | chunk.min(u8x16::splat(0x1F)).simd_eq(chunk);
-    special.to_bitmask()
-}
-
-/// The first quote, backslash or control character from `at` on, or the end.
-#[inline(always)]
-pub(super) fn next_special(bytes: &[u8], mut at: usize) -> usize {
-    let chunk = |at: usize| bytes.get(at..at + 16).and_then(<[u8]>::first_chunk);
-    // Most keys and many values end within 16 bytes; longer texts go on by 32.
-    while let Some(first) = chunk(at) {
-        match specials(first) {
-            0 => at += 16,
-            mask => return at + mask.trailing_zeros() as usize,
-        }
-        while let Some(([low, high], _)) = bytes.get(at..at + 32).map(<[u8]>::as_chunks) {
-            match specials(low) | specials(high) << 16 {
-                0 => at += 32,
-                mask => return at + mask.trailing_zeros() as usize,
-            }
+fn next_token(bytes: &[u8], mut at: usize) -> (usize, u8) {
+    loop {
+        match bytes.get(at) {
+            Some(&byte) if byte > b' ' => return (at, byte),
+            Some(b' ' | b'\t' | b'\n' | b'\r') => at += 1,
+            _ => return (at, 0),
         }
     }
-    // The last 16 bytes overlap what was seen; the bit above them stands for the end.
-    if let Some(last) = bytes.last_chunk() {
-        let left = bytes.len().saturating_sub(at);
-        return at + ((specials(last) | 1 << 16) >> (16 - left)).trailing_zeros() as usize;
-    }
-    while !matches!(byte(bytes, at), b'"' | b'\\' | ..0x20) {
-        at += 1;
-    }
-    at
 }
 
 // Each rule below starts on the first byte of its value and returns the offset after the last.
 
 #[inline(always)]
-fn value(bytes: &[u8], at: usize, depth: usize) -> Result<usize, Stop> {
+fn value(bytes: &[u8], (at, first): (usize, u8), depth: usize) -> Result<usize, Stop> {
     let word = |word: &[u8]| match bytes[at..].starts_with(word) {
         true => Ok(at + word.len()),
         false => Err((Problem::Value, at)),
     };
-    match byte(bytes, at) {
-        b'"' => Ok(string(bytes, at)?.0),
+    if first == b'"' {
+        return Ok(string(bytes, at)?.0);
+    }
+    match first {
         b'-' | b'0'..=b'9' => number(bytes, at),
         b'{' | b'[' => nested(bytes, at, depth + 1),
         b't' => word(b"true"),
@@ -217,16 +187,15 @@ fn nested(bytes: &[u8], start: usize, depth: usize) -> Result<usize, Stop> {
     if byte(bytes, start) == b'{' {
         return object(bytes, start, depth, |_, _| {});
     }
-    let mut at = skip_space(bytes, start + 1);
-    if byte(bytes, at) == b']' {
+    let mut next = next_token(bytes, start + 1);
+    if let (at, b']') = next {
         return Ok(at + 1);
     }
     loop {
-        at = skip_space(bytes, value(bytes, at, depth)?);
-        match byte(bytes, at) {
-            b',' => at = skip_space(bytes, at + 1),
-            b']' => return Ok(at + 1),
-            _ => return Err((Problem::AfterItem, at)),
+        match next_token(bytes, value(bytes, next, depth)?) {
+            (comma, b',') => next = next_token(bytes, comma + 1),
+            (at, b']') => return Ok(at + 1),
+            (at, _) => return Err((Problem::AfterItem, at)),
         }
     }
 }
@@ -239,63 +208,25 @@ fn object(
     depth: usize,
     mut found: impl FnMut((usize, usize, bool), (usize, usize)),
 ) -> Result<usize, Stop> {
-    let mut at = skip_space(bytes, start + 1);
-    if byte(bytes, at) == b'}' {
+    let mut next = next_token(bytes, start + 1);
+    if let (at, b'}') = next {
         return Ok(at + 1);
     }
     loop {
-        if byte(bytes, at) != b'"' {
-            return Err((Problem::Key, at));
-        }
+        let (at, b'"') = next else { return Err((Problem::Key, next.0)) };
         let (key_end, escaped) = string(bytes, at)?;
-        let colon = skip_space(bytes, key_end);
-        if byte(bytes, colon) != b':' {
-            return Err((Problem::Colon, colon));
-        }
-        let value_start = skip_space(bytes, colon + 1);
-        let end = value(bytes, value_start, depth)?;
-        found((at, key_end, escaped), (value_start, end));
-        at = skip_space(bytes, end);
-        match byte(bytes, at) {
-            b',' => at = skip_space(bytes, at + 1),
-            b'}' => return Ok(at + 1),
-            _ => return Err((Problem::AfterField, at)),
-        }
-    }
-}
-
-/// Also tells whether the string holds an escape.
-#[inline(always)]
-pub(super) fn string(bytes: &[u8], start: usize) -> Result<(usize, bool), Stop> {
-    let (mut at, mut escaped) = (start + 1, false);
-    loop {
-        at = next_special(bytes, at);
-        match byte(bytes, at) {
-            b'"' => return Ok((at + 1, escaped)),
-            b'\\' => (at, escaped) = (escape(bytes, at)?, true),
-            _ => return Err((Problem::Control, at)),
-        }
-    }
-}
-
-/// Takes a whole run of escapes, because some writers escape every non-ASCII character.
-fn escape(bytes: &[u8], mut at: usize) -> Result<usize, Stop> {
-    let unit = |at: usize| {
-        let [b'\\', b'u', digits @ ..] = bytes.get(at..)?.first_chunk::<6>()? else { return None };
-        digits.iter().try_fold(0, |unit, &digit| Some(unit * 16 + char::from(digit).to_digit(16)?))
-    };
-    while byte(bytes, at) == b'\\' {
-        at += match byte(bytes, at + 1) {
-            b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't' => 2,
-            _ => match unit(at) {
-                Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => 12,
-                Some(0xD800..0xE000) => return Err((Problem::Surrogate, at)),
-                Some(_) => 6,
-                None => return Err((Problem::Escape, at)),
-            },
+        let (colon, b':') = next_token(bytes, key_end) else {
+            return Err((Problem::Colon, skip_space(bytes, key_end)));
         };
+        let (value_start, first) = next_token(bytes, colon + 1);
+        let end = value(bytes, (value_start, first), depth)?;
+        found((at, key_end, escaped), (value_start, end));
+        match next_token(bytes, end) {
+            (comma, b',') => next = next_token(bytes, comma + 1),
+            (at, b'}') => return Ok(at + 1),
+            (at, _) => return Err((Problem::AfterField, at)),
+        }
     }
-    Ok(at)
 }
 
 #[inline]

@@ -9,7 +9,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use serde_json::value::RawValue;
 
 use super::push_quoted;
-use super::scan::{ParseError, next_special, scan_value};
+use super::scan::{ParseError, scan_value};
+use super::string::is_plain;
 use crate::FieldPath;
 
 /// The newtype name by which a [`Value`] asks the pipeline file for its exact JSON text.
@@ -23,6 +24,8 @@ pub struct Value<'a>(Json<'a>);
 
 /// Always one valid JSON value, with no white space around it.
 #[derive(Clone)]
+// A tag inside the text's last byte would be written apart from it, which stalls the next move.
+#[repr(usize)]
 enum Json<'a> {
     Borrowed(&'a str),
     Owned(CompactString),
@@ -112,7 +115,7 @@ impl<'a> Value<'a> {
     }
 
     /// The same value, borrowing nothing.
-    #[inline]
+    #[inline(always)]
     pub fn into_owned(self) -> Value<'static> {
         match self.0 {
             Json::Borrowed(json) => Value::owned(json),
@@ -133,12 +136,6 @@ impl<'a> Value<'a> {
     }
 }
 
-/// Whether `text` is spelled the same inside a JSON string.
-#[inline]
-fn is_plain(text: &str) -> bool {
-    next_special(text.as_bytes(), 0) == text.len()
-}
-
 /// `text` as a JSON string.
 #[inline]
 pub(crate) fn quote(text: &str) -> CompactString {
@@ -151,7 +148,7 @@ pub(crate) fn quote(text: &str) -> CompactString {
 #[inline(always)]
 pub(crate) fn unquote(json: &str) -> Cow<'_, str> {
     let content = &json[1..json.len() - 1];
-    match is_plain(content) {
+    match is_plain(content.as_bytes()) {
         true => Cow::Borrowed(content),
         false => unescape(json).map_or(Cow::Borrowed(content), Cow::Owned),
     }
@@ -163,6 +160,7 @@ fn unescape(json: &str) -> Option<String> {
 }
 
 impl<'b> PartialEq<Value<'b>> for Value<'_> {
+    #[inline]
     fn eq(&self, other: &Value<'b>) -> bool {
         super::equal::equal(self.json(), other.json())
     }

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::iter::from_fn;
 
-use super::scan::{byte, skip_space, string};
+use super::scan::{byte, skip_space};
+use super::string::string;
 use super::{quote, unquote};
 
 /// A key in its one canonical spelling: what [`quote`] puts between the quotes.
@@ -18,6 +19,27 @@ impl<'a> Key<'a> {
     #[inline]
     pub fn new(text: &'a str) -> Self {
         Self { tag: tag(text.as_bytes()), text }
+    }
+
+    #[inline(always)]
+    pub fn is(self, tag: u32, text: &[u8]) -> bool {
+        self.tag == tag && same(self.text.as_bytes(), text)
+    }
+}
+
+/// `a == b`, which for a short text costs more in its call than in its work.
+#[inline(always)]
+pub(super) fn same(a: &[u8], b: &[u8]) -> bool {
+    #[inline(always)]
+    fn same_ends<const N: usize>(a: &[u8], b: &[u8]) -> bool {
+        a.first_chunk::<N>() == b.first_chunk() && a.last_chunk::<N>() == b.last_chunk()
+    }
+    match a.len() {
+        length if length != b.len() => false,
+        4..=8 => same_ends::<4>(a, b),
+        9..=16 => same_ends::<8>(a, b),
+        2..4 => same_ends::<2>(a, b),
+        _ => a == b,
     }
 }
 
@@ -52,11 +74,40 @@ impl Tags {
     }
 }
 
+/// A filter like [`Tags`] that a few hundred keys do not fill.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct WideTags([u64; 32]);
+
+impl WideTags {
+    fn bits(tag: u32) -> (usize, u64) {
+        (tag as usize >> 27, 1 << (tag >> 21 & 63) | 1 << (tag >> 15 & 63))
+    }
+
+    pub fn insert(&mut self, tag: u32) {
+        let (word, bits) = Self::bits(tag);
+        self.0[word] |= bits;
+    }
+
+    pub fn may_hold(&self, tag: u32) -> bool {
+        let (word, bits) = Self::bits(tag);
+        self.0[word] & bits == bits
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.0.iter_mut().zip(other.0).for_each(|(own, other)| *own |= other);
+    }
+}
+
 /// The canonical spelling of a quoted key that has escapes.
 #[cold]
 fn canonical(quoted: &str) -> Vec<u8> {
     let quoted = quote(&unquote(quoted));
     quoted.as_bytes()[1..quoted.len() - 1].to_vec()
+}
+
+#[cold]
+fn escaped_tag(quoted: &str) -> u32 {
+    tag(&canonical(quoted))
 }
 
 /// Where one `"key": value` lies in the text of its object.
@@ -78,7 +129,7 @@ impl Member {
         (value_start, end): (usize, usize),
     ) -> Self {
         let tag = match escaped {
-            true => tag(&canonical(&object[start..key_end])),
+            true => escaped_tag(&object[start..key_end]),
             false => tag(&object.as_bytes()[start + 1..key_end - 1]),
         };
         Self { start, key_end, value_start, end, tag, escaped }
@@ -94,7 +145,21 @@ impl Member {
 
     #[inline(always)]
     pub fn has_key(&self, object: &str, key: Key<'_>) -> bool {
-        self.tag == key.tag && *self.key(object) == *key.text.as_bytes()
+        self.tag == key.tag
+            && match self.escaped {
+                true => self.has_escaped_key(object, key),
+                false => key.is(self.tag, self.spelled_key(object)),
+            }
+    }
+
+    #[cold]
+    fn has_escaped_key(&self, object: &str, key: Key<'_>) -> bool {
+        key.is(self.tag, &self.key(object))
+    }
+
+    #[inline(always)]
+    fn spelled_key<'a>(&self, object: &'a str) -> &'a [u8] {
+        &object.as_bytes()[self.start + 1..self.key_end - 1]
     }
 
     /// Its key in the canonical spelling.
@@ -102,7 +167,7 @@ impl Member {
     pub fn key<'a>(&self, object: &'a str) -> Cow<'a, [u8]> {
         match self.escaped {
             true => Cow::Owned(canonical(self.quoted_key(object))),
-            false => Cow::Borrowed(&object.as_bytes()[self.start + 1..self.key_end - 1]),
+            false => Cow::Borrowed(self.spelled_key(object)),
         }
     }
 

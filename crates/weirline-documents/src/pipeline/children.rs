@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use sha2::{Digest, Sha256};
 
 use super::Processed;
-use crate::write::write_object;
+use crate::write::write_document;
 use crate::{Attachment, Document, Edit, Editor, Edits, FieldPath, StageError, Value, View};
 
 /// How much one document's children, and theirs, may hold together. They are all in memory at once,
@@ -132,7 +132,7 @@ impl Children {
             if is_first_generation {
                 child.set(&ids.parent_id, id.clone())?;
             }
-            Ok(child.made)
+            Ok(child.made.into_inner())
         };
         let edits =
             brood.edits.into_iter().enumerate().map(identify).collect::<Result<_, StageError>>()?;
@@ -175,7 +175,7 @@ fn edited<'a>(
     line: &mut Vec<u8>,
 ) -> Result<Document, String> {
     line.clear();
-    write_object(document.as_str(), document.members(), edits.map(Edit::change), line);
+    write_document(document, edits, std::slice::from_ref, line);
     Document::parse(line).map_err(|error| format!("a child is not valid: {error}"))
 }
 

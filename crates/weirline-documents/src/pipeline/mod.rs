@@ -25,6 +25,7 @@ pub(crate) use self::step::StageSpec;
 use self::step::{Discarded, Placed, document};
 use crate::file::Secrets;
 use crate::registry::Run;
+use crate::write::write_document;
 use crate::{Document, Edits, View};
 
 /// The stages of a pipeline file, ready to run on any number of threads.
@@ -78,7 +79,7 @@ pub struct Processed(Output);
 impl Processed {
     /// Appends the document as one line of JSON, without a line break.
     pub fn write(&self, out: &mut Vec<u8>) {
-        self.with_view(|view| view.write(out));
+        write_document(self.original(), self.edits(), Edits::edits, out);
     }
 
     /// Shows `look` the document with all its edits.

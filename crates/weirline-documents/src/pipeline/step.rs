@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use compact_str::CompactString;
 use serde::Deserialize;
 use weirline::wrapper::{ConcurrencyLimit, Retry, Timeout};
 use weirline::{Batch, Call, Component, Error, ErrorKind, Step, Strategy};
@@ -11,6 +12,9 @@ use super::children::{Brood, Children, IdFields};
 use crate::file::Secrets;
 use crate::registry::Run;
 use crate::{Action, Document, Editor, Edits, Lasting, Needs, Outcome, Query, StageError, View};
+
+/// Under so many stages, a search of their edits costs less than summing them up.
+const STAGES_WITHOUT_SUMS: usize = 16;
 
 /// A stage as the pipeline file gives it.
 pub(crate) struct StageSpec {
@@ -54,6 +58,8 @@ struct Recovered;
 /// A stage in its pipeline. Every segment that holds it shares this.
 pub(super) struct Placed {
     pub spec: StageSpec,
+    /// That of `spec`, in the form that its edits carry.
+    id: CompactString,
     pub position: usize,
     ids: IdFields,
     /// Of all stages.
@@ -72,7 +78,7 @@ impl Placed {
             .needs
             .concurrency
             .map(|calls| ConcurrencyLimit::new(calls).max_wait(Duration::MAX));
-        Arc::new(Self { spec, position, ids, secrets, limit })
+        Arc::new(Self { id: spec.id.as_str().into(), spec, position, ids, secrets, limit })
     }
 
     pub fn step(self: &Arc<Self>) -> Step {
@@ -129,19 +135,26 @@ impl Placed {
 
     fn call(&self, call: &Call<'_>) -> weirline::Result<Batch> {
         let Run::Blocking(run) = &self.spec.run else { return Ok(Batch::new()) };
-        let mut editor = Editor::new(&self.spec.id, view(call));
+        let mut editor = Editor::of_stage(&self.id, view(call));
         let outcome = run(&mut editor);
-        match document(call.input()).journal() {
-            None => self.results(call, editor, outcome),
-            Some(journal) => self.noted_results(journal, call, editor, outcome),
-        }
+        self.end(call, editor, outcome)
     }
 
     async fn call_async(&self, call: &Call<'_>) -> weirline::Result<Batch> {
         let Run::Async(stage) = &self.spec.run else { return Ok(Batch::new()) };
-        let mut editor = Editor::new(&self.spec.id, view(call));
+        let mut editor = Editor::of_stage(&self.id, view(call));
         let outcome = stage.run(&mut editor).await;
-        match document(call.input()).journal() {
+        self.end(call, editor, outcome)
+    }
+
+    #[inline(always)]
+    fn end(
+        &self,
+        call: &Call<'_>,
+        editor: Editor<'_>,
+        outcome: Result<Outcome, StageError>,
+    ) -> weirline::Result<Batch> {
+        match editor.original().journal() {
             None => self.results(call, editor, outcome),
             Some(journal) => self.noted_results(journal, call, editor, outcome),
         }
@@ -158,9 +171,14 @@ impl Placed {
             Outcome::Done if let Some(brood) = editor.children => {
                 self.children(call, *brood).map_err(Error::new)?
             }
-            // Not `finish`, whose `Option` costs every stage another copy of its edits.
             Outcome::Done if editor.made.is_empty() => Batch::new(),
-            Outcome::Done => Batch::of(editor.made),
+            Outcome::Done => {
+                let (earlier, mut made) = (editor.earlier, editor.made);
+                if self.position >= STAGES_WITHOUT_SUMS {
+                    made.sum_up(earlier);
+                }
+                made.into()
+            }
             Outcome::Missing => Batch::of(Missing),
             Outcome::Discard if self.may_discard(call) => {
                 Batch::of(Discarded(self.spec.id.clone()))

@@ -5,7 +5,6 @@ use std::str::FromStr;
 use compact_str::CompactString;
 use jiff::Timestamp;
 use jiff::civil::{self, DateTime};
-use jiff::fmt::StdFmtWrite;
 use jiff::fmt::strtime::{self, BrokenDownTime};
 use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
 use jiff::tz::{Offset, TimeZone, TimeZoneDatabase};
@@ -83,15 +82,17 @@ impl Stage for Date {
     fn run(&self, document: &mut Editor<'_>) -> Result<Outcome, StageError> {
         each_text(document, &self.from, self.to.as_ref(), |text| {
             // An empty cell is no date, and `null` says so to an index.
-            if text.trim().is_empty() {
+            let trimmed = text.trim();
+            if trimmed.is_empty() {
                 return Ok(Some(Value::borrowed("null")));
             }
             let time =
-                self.read(text.trim(), Timestamp::now).map_err(|why| self.explain(text, &why))?;
-            let mut json = CompactString::const_new("\"");
-            DateTimePrinter::new().print_timestamp(&time, StdFmtWrite(&mut json))?;
+                self.read(trimmed, Timestamp::now).map_err(|why| self.explain(text, &why))?;
+            let mut json = String::with_capacity(48);
             json.push('"');
-            Ok(Some(Value::owned(json)))
+            DateTimePrinter::new().print_timestamp(&time, &mut json)?;
+            json.push('"');
+            Ok(Some(Value::owned(CompactString::from_string_buffer(json))))
         })
     }
 }

@@ -125,7 +125,7 @@ impl Map {
 }
 
 fn cell<'a>(row: &'a Document, column: &str) -> Result<Value<'a>, String> {
-    row.field(FieldPath::key(column).keys()).map(Value::borrowed).ok_or_else(|| {
+    row.field(&FieldPath::key(column)).map(Value::borrowed).ok_or_else(|| {
         let names =
             Vec::from_iter(row.members().iter().map(|it| unquote(it.quoted_key(row.as_str()))));
         unknown("column", column, &Vec::from_iter(names.iter().map(AsRef::as_ref)))

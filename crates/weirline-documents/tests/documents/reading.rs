@@ -1,4 +1,4 @@
-use weirline_documents::{Document, MAX_DEPTH};
+use weirline_documents::{Document, FieldPath, MAX_DEPTH, Value, View};
 
 #[test]
 fn a_broken_line_is_refused_with_its_column_and_a_hint() {
@@ -46,6 +46,41 @@ fn every_byte_is_judged_rightly_at_every_place_in_a_long_text() {
             line[6 + place] = byte;
             let expected = serde_json::from_slice::<serde_json::Value>(&line).is_ok();
             assert_eq!(Document::parse(&line).is_ok(), expected, "{byte} at {place}");
+        }
+    }
+}
+
+#[test]
+fn every_escape_is_judged_rightly_at_every_place_among_others() {
+    let good = r#"\" \\ \/ \b \f \n \r \t \u00e9 \uABCD \ud7a3 \uE000 \ud83d\ude00 \\\\ \\u é"#;
+    let bad = r#"" \\" \x \U00e9 \u00g9 \u00: \u00@0 \u00`0 \ud800 \uDFFF \uDbff\n \ude00\ud83d"#;
+    let pieces =
+        good.split(' ').chain(bad.split(' ')).chain(["\\\t", "\\ ", "\\u\x10\x10\x10\x10"]);
+    for piece in pieces {
+        for filler in ["x", r"\n", r"\\", r#"\""#, r"\u6c34"] {
+            for (count, shift) in (0..140 / filler.len()).flat_map(|it| [(it, ""), (it, "y")]) {
+                let text = format!("{shift}{}{piece}{}", filler.repeat(count), filler.repeat(70));
+                let line = format!(r#"{{"{text}":"{text}","b":1}}"#);
+                let expected = serde_json::from_str::<serde_json::Value>(&line).is_ok();
+                assert_eq!(Document::parse(line.as_bytes()).is_ok(), expected, "{line}");
+            }
+        }
+    }
+}
+
+#[test]
+fn a_key_of_any_length_is_found_by_all_its_bytes_however_it_is_spelled() {
+    for length in 1..=100 {
+        let key = "k".repeat(length);
+        let path = FieldPath::key(&key);
+        for place in 0..length {
+            let with = |letter: &str| format!("{}{letter}{}", &key[..place], &key[place + 1..]);
+            let line = format!(r#"{{"{}":1,"{}":2,"z":"{key}{key}"}}"#, with(r"\u006b"), with("j"));
+            let document = Document::parse(line.as_bytes()).unwrap();
+            assert_eq!(View::new(&document, &[]).get(&path).unwrap().json(), "1", "{line}");
+            let text = Value::text(&with("\""));
+            assert_eq!(text.json(), format!("\"{}\"", with("\\\"")));
+            assert_eq!(text.as_text().unwrap(), with("\""));
         }
     }
 }

@@ -94,3 +94,14 @@ fn a_hundred_stages_edit_five_hundred_fields() {
     let written = run(&stages.replace("field_", "a.b.field_"), &nest(&line));
     assert_eq!(written, nest(&expected).replace(r#""a":0,"#, ""));
 }
+
+#[test]
+fn a_late_stage_sees_the_edits_of_any_earlier_one_and_the_untouched_fields() {
+    let set = |n| format!("copy: {{ from: kept, to: made_{n}.inner }}");
+    let read = |n| format!("rename: {{ from: made_{n}.inner, to: moved_{n} }}");
+    let stages = Vec::from_iter((0..60).map(set).chain((0..60).map(read)));
+    let fields = (0..60).map(|n| format!(r#","made_{n}":{{}}"#));
+    let fields = fields.chain((0..60).map(|n| format!(r#","moved_{n}":7"#)));
+    let expected = format!(r#"{{"kept":7{}}}"#, String::from_iter(fields));
+    assert_eq!(run(&stages.join(","), r#"{"kept":7}"#), expected);
+}

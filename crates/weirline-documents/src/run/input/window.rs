@@ -21,13 +21,15 @@ pub(super) struct Window {
     buffer: Vec<u8>,
     start: usize,
     end: usize,
+    /// The size of the last block, which the next is likely to have too.
+    last_count: usize,
     /// Remembered because a terminal would let us read on after its end.
     pub ended: bool,
 }
 
 impl Window {
     pub fn new(name: Arc<str>, input: Bytes) -> Self {
-        Self { name, input, buffer: Vec::new(), start: 0, end: 0, ended: false }
+        Self { name, input, buffer: Vec::new(), start: 0, end: 0, last_count: 0, ended: false }
     }
 
     pub fn bytes(&self) -> &[u8] {
@@ -41,6 +43,11 @@ impl Window {
             (self.start, self.end) = (0, self.end - self.start);
         }
         let room = (self.end / BLOCK_BYTES + 1) * BLOCK_BYTES;
+        if self.buffer.capacity() < room {
+            // Room that is never filled costs nothing, but each move of a long line does.
+            let capacity = room.max(4 * self.buffer.capacity()).max(self.last_count + BLOCK_BYTES);
+            self.buffer.reserve_exact(capacity - self.buffer.len());
+        }
         if self.buffer.len() < room {
             self.buffer.resize(room, 0);
         }
@@ -83,7 +90,7 @@ impl Window {
             to[..from.len()].copy_from_slice(from);
         };
         block.file = Arc::clone(&self.name);
-        block.input_bytes = count as u64;
+        (block.input_bytes, self.last_count) = (count as u64, count);
         if self.start == 0 && count >= self.end / 2 {
             copy(&self.buffer[count..self.end], &mut block.buffer);
             mem::swap(&mut self.buffer, &mut block.buffer);
