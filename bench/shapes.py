@@ -7,54 +7,17 @@ Each shape is about 50 MB, and goes through the stages of articles.yaml by way o
 checks the output. The jobs that no peer has are timed beside a baseline of their own.
 """
 import json
-import random
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
 
+from shaped import SHAPES, write
+
 HERE = Path(__file__).resolve().parent
-BYTES = 50_000_000
 binary, *chosen = sys.argv[1:]
-dice = random.Random(1)
-
-
-def words(letters: str, count: int) -> str:
-    return " ".join("".join(dice.choices(letters, k=dice.randint(2, 9))) for _ in range(count))
-
-
-def nested(depth: int) -> object:
-    return {"n": dice.randrange(1000), "in": nested(depth - 1)} if depth else words(LATIN, 3)
-
-
-LATIN = "abcdefghijklmnopqrstuvwxyz"
-SHAPES: dict[str, Callable[[], dict[str, object]]] = {
-    "small": dict,
-    "large": lambda: {"body": words(LATIN, 15_000) * 100},
-    "wide": lambda: {f"field{it}": words(LATIN, 1) if it % 2 else it for it in range(500)},
-    "deep": lambda: {"body": nested(50)},
-    "escapes": lambda: {"body": words('abc"\\\n\t\x01', 100)},
-    "non-latin": lambda: {"body": words("水流れ堰водаплотинаماء", 60)},
-    "spaces": lambda: {"body": words(LATIN, 150)},
-}
-
-
-def write(path: Path, shape: str, count: int = sys.maxsize, undated: bool = False) -> None:
-    extras = [SHAPES[shape]() for _ in range(2 if shape == "large" else 200)]
-    separators = (", ", ": ") if shape == "spaces" else (",", ":")
-    with path.open("wb") as out:
-        for at in range(count):
-            if out.tell() >= BYTES:
-                break
-            day = "soon" if undated and at % 2 else f"{at % 28 + 1:02}/01/2026 10:{at % 60:02}"
-            fields = {"lang": "xx" if at % 20 == 2 else "en", "title": f"t{at}", "internal": 1}
-            fields |= {"url": f"https://h.org/{at}", "published": day}
-            document = fields | extras[at % len(extras)]
-            out.write(json.dumps(document, ensure_ascii=False, separators=separators).encode())
-            out.write(b"\n")
 
 
 def beside(name: str, folder: Path, job: list[str], baseline: list[str], rounds: int) -> None:
