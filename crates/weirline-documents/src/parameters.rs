@@ -46,8 +46,11 @@ where
 pub struct Pattern {
     regex: Regex,
     /// The regex's own pool of caches is shared between threads; these are not.
-    caches: Box<ThreadLocal<RefCell<(Cache, Vec<Slot>)>>>,
+    caches: Box<ThreadLocal<Scratch>>,
 }
+
+/// What a search works in.
+type Scratch = RefCell<(Cache, Vec<Slot>)>;
 
 /// Where a group starts or ends.
 type Slot = Option<NonMaxUsize>;
@@ -91,7 +94,7 @@ impl Pattern {
     }
 
     #[inline]
-    fn cache(&self) -> &RefCell<(Cache, Vec<Slot>)> {
+    fn cache(&self) -> &Scratch {
         self.caches
             .get_or(|| RefCell::new((self.regex.create_cache(), vec![None; 2 * self.groups()])))
     }

@@ -172,7 +172,7 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn merge(&mut self, (keys, json): Change<'a>) {
         match self.tags.may_hold(keys.first.tag) || keys.is_nested() {
-            true => self.merge_with_known(keys.first, keys.rest(), json),
+            true => self.merge_with_known(keys.first.text, keys.rest(), json),
             false => self.add(keys.first, json.map_or(State::Removed, State::Set), json.is_none()),
         }
     }
@@ -180,7 +180,10 @@ impl<'a> Fields<'a> {
     #[inline(always)]
     fn add(&mut self, key: Key<'a>, state: State<'a>, lost_place: bool) {
         self.tags.insert(key.tag);
-        self.list.push(Field { key, state, inside: None, lost_place, written: false });
+        // Filled in place: a whole field is built elsewhere first, and its move stalls the processor.
+        let field = self.list.push_mut(Field::BLANK);
+        (field.key.tag, field.key.text, field.state) = (key.tag, key.text, state);
+        field.lost_place = lost_place;
         if self.list.len() > MOST_SCANNED {
             self.index();
         }
@@ -195,8 +198,8 @@ impl<'a> Fields<'a> {
     }
 
     #[inline(never)]
-    fn merge_with_known(&mut self, key: Key<'a>, rest: Option<Keys<'a>>, json: Option<&'a str>) {
-        let text = key.text.as_bytes();
+    fn merge_with_known(&mut self, key: &'a str, rest: Option<Keys<'a>>, json: Option<&'a str>) {
+        let (key, text) = (Key::new(key), key.as_bytes());
         let known = match &self.positions {
             Some(positions) => look_up(positions, text),
             None => self.list.iter().rposition(|field| field.key.is(key.tag, text)),
@@ -232,6 +235,14 @@ fn look_up(positions: &HashMap<&[u8], usize>, key: &[u8]) -> Option<usize> {
 }
 
 impl Field<'_> {
+    const BLANK: Self = Self {
+        key: Key { tag: 0, text: "" },
+        state: State::Original,
+        inside: None,
+        lost_place: false,
+        written: false,
+    };
+
     #[inline(always)]
     fn write(&mut self, inside: &[Vec<Change<'_>>], out: &mut Vec<u8>) {
         self.written = true;

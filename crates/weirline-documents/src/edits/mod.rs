@@ -139,7 +139,7 @@ impl Edits {
     /// Sums up the keys of these edits and those under them, so that a later read need not search
     /// each stage's.
     #[inline(never)]
-    pub(crate) fn sum_up(&mut self, earlier: View<'_>) {
+    pub(crate) fn sum_up(&mut self, earlier: &View<'_>) {
         let tags = earlier.under(self).wide_tags();
         self.rare.get_or_insert_default().wide_tags = Some(tags);
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use compact_str::CompactString;
 use serde::Deserialize;
 use weirline::wrapper::{ConcurrencyLimit, Retry, Timeout};
-use weirline::{Batch, Call, Component, Error, ErrorKind, Step, Strategy};
+use weirline::{Batch, Call, Component, Draft, Error, ErrorKind, Step, Strategy};
 
 use super::children::{Brood, Children, IdFields};
 use crate::file::Secrets;
@@ -154,13 +154,16 @@ impl Placed {
         editor: Editor<'_>,
         outcome: Result<Outcome, StageError>,
     ) -> weirline::Result<Batch> {
-        match editor.original().journal() {
-            None => self.results(call, editor, outcome),
-            Some(journal) => self.noted_results(journal, call, editor, outcome),
+        match (editor.original().journal(), outcome) {
+            (Some(journal), outcome) => self.noted_results(journal, call, editor, outcome),
+            // Taken apart here, because moving the whole editor stalls the processor.
+            (None, Ok(Outcome::Done)) if editor.children.is_none() => {
+                Ok(self.edits(&editor.earlier, editor.made))
+            }
+            (None, outcome) => self.results(call, editor, outcome),
         }
     }
 
-    #[inline(always)]
     pub fn results(
         &self,
         call: &Call<'_>,
@@ -171,20 +174,24 @@ impl Placed {
             Outcome::Done if let Some(brood) = editor.children => {
                 self.children(call, *brood).map_err(Error::new)?
             }
-            Outcome::Done if editor.made.is_empty() => Batch::new(),
-            Outcome::Done => {
-                let (earlier, mut made) = (editor.earlier, editor.made);
-                if self.position >= STAGES_WITHOUT_SUMS {
-                    made.sum_up(earlier);
-                }
-                made.into()
-            }
+            Outcome::Done => self.edits(&editor.earlier, editor.made),
             Outcome::Missing => Batch::of(Missing),
             Outcome::Discard if self.may_discard(call) => {
                 Batch::of(Discarded(self.spec.id.clone()))
             }
             Outcome::Discard => Batch::new(),
         })
+    }
+
+    #[inline(always)]
+    fn edits(&self, earlier: &View<'_>, mut made: Draft<Edits>) -> Batch {
+        if made.is_empty() {
+            return Batch::new();
+        }
+        if self.position >= STAGES_WITHOUT_SUMS {
+            made.sum_up(earlier);
+        }
+        made.into()
     }
 
     #[inline(never)]

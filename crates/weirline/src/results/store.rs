@@ -134,18 +134,9 @@ impl Store {
             0 => id,
             _ => std::mem::replace(&mut self.entry_mut(previous).next, id),
         };
-        let entry = Entry { value: Some(value), made, previous, next };
-        // With no call to grow the list on this path, the entry is written in place.
-        match self.entries.len() == self.entries.capacity() {
-            false => self.entries.push(entry),
-            true => self.push_growing(entry.value, made, (previous, next)),
-        }
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn push_growing(&mut self, value: Option<Value>, made: Made, (previous, next): (u32, u32)) {
-        self.entries.push(Entry { value, made, previous, next });
+        // The value comes last: an entry that had one would be built elsewhere and then moved.
+        let entry = self.entries.push_mut(Entry { value: None, made, previous, next });
+        std::mem::forget(entry.value.replace(value));
     }
 
     pub fn name_last(&mut self, name: SmolStr) {
