@@ -164,8 +164,7 @@ impl Transaction<'_> {
 
     /// Those that have not been claimed or changed since they were found, if there are any.
     fn lease_these(&mut self, terms: &Terms, found: &[Offer]) -> Result<Option<Vec<Task>>> {
-        let sql =
-            "SELECT task FROM tasks WHERE task = $1 AND offer + 0 = $2 FOR UPDATE SKIP LOCKED";
+        let sql = "SELECT task FROM tasks WHERE task = $1 AND coalesce(offer, 0) = $2 FOR UPDATE SKIP LOCKED";
         let still = self.sql.rows_each(sql, found.iter().map(|it| with![it.task, it.offer]))?;
         let still = Vec::from_iter(still.into_iter().map(|(at, _)| found[at]));
         (!still.is_empty()).then(|| self.lease(terms, still)).transpose()

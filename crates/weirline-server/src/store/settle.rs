@@ -155,7 +155,8 @@ impl Transaction<'_> {
             self.count_started(pipeline, 0, -i64::from(had) * it.documents as i64);
             return Ok(had);
         };
-        let sql = "SELECT task FROM tasks WHERE task >= $1 AND task < $2 AND runner + 0 = $3";
+        let sql =
+            "SELECT task FROM tasks WHERE task >= $1 AND task < $2 AND coalesce(runner, 0) = $3";
         if self.sql.row(sql, with![first.tasks.start, first.tasks.end, runner])?.is_none() {
             return Ok(false);
         }

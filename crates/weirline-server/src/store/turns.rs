@@ -31,7 +31,7 @@ impl Store {
         self.transact(Access::Write, move |tx| {
             tx.signal(Signal::Work(taker.pipeline));
             let sql = "UPDATE tasks SET runner = NULL, offer = task, attempts = attempts - 1
-                       WHERE task >= $1 AND task < $2 AND runner + 0 = $3";
+                       WHERE task >= $1 AND task < $2 AND coalesce(runner, 0) = $3";
             let sets = tasks.iter().map(|&[first, end]| with![first, end, taker.runner]);
             tx.sql.run_each(sql, sets).map(drop)
         })

@@ -135,6 +135,20 @@ fn a_server_that_cannot_load_a_version_leaves_its_documents_to_the_others() {
 #[ignore = "needs PostgreSQL"]
 fn an_id_that_a_stage_gives_after_a_worker_keeps_its_order() {
     let database = Database::new();
-    let server = database.server(&crate::support::pipeline(crate::turns::AFTER));
+    let server = database.server(&pipeline(crate::turns::AFTER));
     crate::turns::the_last_version_is_answered_first(server, serde_json::json!([]));
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_backlog_after_an_idle_spell_is_read_by_its_key() {
+    let database = Database::new();
+    let server = database.server(&pipeline(REMOTE)).started();
+    database.ask("ALTER TABLE weirline.entries SET (autovacuum_enabled = off)");
+    database.ask("VACUUM ANALYZE weirline.entries");
+    server.send(documents(0..1200));
+    let rows = "SELECT reltuples >= 1000 FROM pg_class WHERE oid = 'weirline.entries'::regclass";
+    wait_for("new statistics", || (database.ask(rows) == "t").then_some(()));
+    let plan = database.ask("EXPLAIN SELECT entry FROM weirline.entries WHERE sequence = 1");
+    assert!(plan.contains("entries_pkey"), "{plan}");
 }

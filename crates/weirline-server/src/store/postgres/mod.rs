@@ -4,6 +4,7 @@
 //! SQLite. Only claims and renewals go without it, and skip the rows that others have locked.
 
 mod address;
+mod growth;
 mod listener;
 mod statement;
 mod tls;
@@ -17,6 +18,7 @@ use tokio_postgres::{Client, SimpleQueryMessage};
 
 pub(super) use self::address::Address;
 use self::address::Failure;
+use self::growth::Growth;
 pub(super) use self::listener::Listener;
 use self::statement::Prepared;
 use super::sql::{Access, Parameter, Row, Sql};
@@ -77,6 +79,7 @@ pub(super) struct Postgres {
     session: Option<Session>,
     /// The database's time when the transaction began.
     now: i64,
+    growth: Growth,
     runtime: Runtime,
 }
 
@@ -87,8 +90,14 @@ struct Session {
 
 impl Postgres {
     pub fn open(address: &Address, server: u64) -> Result<Self> {
-        let mut own =
-            Self { address: address.clone(), server, session: None, now: 0, runtime: runtime()? };
+        let mut own = Self {
+            address: address.clone(),
+            server,
+            session: None,
+            now: 0,
+            growth: Growth::default(),
+            runtime: runtime()?,
+        };
         let (started, mut has_said) = (Instant::now(), false);
         loop {
             match own.connect() {
@@ -164,7 +173,10 @@ impl Sql for Postgres {
     }
 
     fn commit(&mut self, signals: &[Signal]) -> Result<()> {
-        self.script(&format!("{}COMMIT", listener::notification(self.server, signals)))
+        self.script(&format!("{}COMMIT", listener::notification(self.server, signals)))?;
+        // Its failure costs only speed.
+        drop(self.growth.script().map(|script| self.script(&script)));
+        Ok(())
     }
 
     fn roll_back(&mut self) {
@@ -181,12 +193,13 @@ impl Sql for Postgres {
         found: &mut dyn FnMut(usize, Row),
     ) -> Result<u64> {
         let Session { client, statements } = self.session.as_mut().ok_or_else(lost)?;
-        self.runtime.block_on(async {
+        let changed = self.runtime.block_on(async {
             if !statements.contains_key(sql) {
                 statements.insert(sql, Prepared::new(client, sql).await?);
             }
             statements[sql].call(client, parameters, width, found).await
-        })
+        });
+        changed.inspect(|rows| self.growth.note(sql, *rows))
     }
 
     fn define(&mut self, script: &str) -> Result<()> {
