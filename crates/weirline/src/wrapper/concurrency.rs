@@ -3,12 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::event::Events;
 use super::{DEFAULT_WAIT, Event, Next, Reply, Wrapper, WrapperDescription, require};
 use crate::time::later;
 use crate::{Call, Error, ErrorKind};
+
+tokio::task_local! {
+    static HELD: Vec<Arc<OwnedSemaphorePermit>>;
+}
+
+/// The places that an offloaded call holds. Its thread keeps them, as it may outlast the call.
+pub(super) fn held() -> Vec<Arc<OwnedSemaphorePermit>> {
+    HELD.try_with(Vec::clone).unwrap_or_default()
+}
+
+fn run_holding(place: OwnedSemaphorePermit, next: Next<'_>) -> Reply<'_> {
+    let places = held().into_iter().chain([Arc::new(place)]).collect();
+    Reply::later(HELD.scope(places, async move { next.run().await }))
+}
 
 /// Lets only so many calls be under way at once. Others wait in order of arrival, and fail with
 /// [`ErrorKind::Overloaded`] if that takes too long. Clones share the limit.
@@ -61,7 +75,8 @@ impl ConcurrencyLimit {
         }
         self.events.emit(Event::Delayed, &call);
         Reply::later(async move {
-            match call.timer().until(end, self.places.acquire()).await? {
+            match call.timer().until(end, self.places.clone().acquire_owned()).await? {
+                Some(Ok(place)) if call.node.offloaded => run_holding(place, next).await,
                 Some(Ok(_place)) => next.run().await,
                 _ => Err(self.refuse(&call)),
             }
@@ -71,6 +86,10 @@ impl ConcurrencyLimit {
 
 impl Wrapper for ConcurrencyLimit {
     fn call<'a>(&'a self, next: Next<'a>) -> Reply<'a> {
+        if next.call().node.offloaded {
+            let Ok(place) = self.places.clone().try_acquire_owned() else { return self.wait(next) };
+            return run_holding(place, next);
+        }
         let Ok(place) = self.places.try_acquire() else { return self.wait(next) };
         next.run().then(move |outcome| {
             drop(place);

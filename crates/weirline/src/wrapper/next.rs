@@ -224,8 +224,9 @@ fn offload<'a>(call: &Call<'a>) -> Reply<'a> {
         Ok(runtime) => runtime,
         Err(error) => return Reply::Ready(Err(error)),
     };
-    let detached = call.detach();
+    let (detached, places) = (call.detach(), super::concurrency::held());
     let work = async move {
+        let _places = places;
         let call = detached.call(Mode::Async);
         call.node.body.call(&call).await
     };

@@ -90,3 +90,21 @@ fn a_blocking_call_holds_its_place_until_it_ends_even_by_a_panic() -> Outcome {
     assert_eq!(kind(service(&clock, limit).run(Answer(0))), None);
     Ok(())
 }
+
+#[tokio::test]
+async fn an_offloaded_call_holds_its_place_until_its_thread_ends() -> Outcome {
+    let (started, mut has_started) = tokio::sync::mpsc::unbounded_channel();
+    let gate = std::sync::Arc::new(std::sync::Barrier::new(2));
+    let (own, limit) = (gate.clone(), ConcurrencyLimit::new(1));
+    let stuck = step_fn!(move || _ = (started.send(()), own.wait()));
+    let pipeline = plain().step(stuck.offload().wrap(limit.clone())).build()?;
+    tokio::select! {
+        _ = pipeline.run_async(()) => panic!("the step did not wait"),
+        _ = has_started.recv() => {}
+    }
+    let state = pipeline.describe().steps[0].wrappers[0].state;
+    gate.wait();
+    assert_eq!(state, Some("full"));
+    assert_eq!(kind(async_service(limit).run_async(Answer(0)).await), None);
+    Ok(())
+}
