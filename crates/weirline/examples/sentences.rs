@@ -1,10 +1,10 @@
 //! Counts the distinct and the blacklisted words of sentences: two steps and a sink.
 
-use std::collections::BTreeSet;
+use std::collections::HashSet;
 
 use weirline::prelude::*;
 
-const SENTENCES: [&str; 2] = [
+pub(crate) const SENTENCES: [&str; 2] = [
     "This is a relatively short and mostly meaningless sentence.",
     "This is a much longer sentence that should go through the blacklist unscathed.",
 ];
@@ -12,9 +12,9 @@ const SENTENCES: [&str; 2] = [
 struct Tokens(Vec<String>);
 
 #[derive(Debug, PartialEq)]
-struct Matches {
-    distinct: usize,
-    blacklisted: usize,
+pub(crate) struct Matches {
+    pub(crate) distinct: usize,
+    pub(crate) blacklisted: usize,
 }
 
 #[step]
@@ -24,13 +24,13 @@ fn tokenizer(#[input] sentence: &str) -> Tokens {
 }
 
 struct Matcher {
-    blacklist: BTreeSet<&'static str>,
+    blacklist: HashSet<&'static str>,
 }
 
 #[step]
 impl Matcher {
     fn run(&self, tokens: &Tokens) -> Matches {
-        let distinct = BTreeSet::from_iter(tokens.0.iter().map(String::as_str));
+        let distinct = HashSet::from_iter(tokens.0.iter().map(String::as_str));
         let blacklisted = distinct.intersection(&self.blacklist).count();
         Matches { distinct: distinct.len(), blacklisted }
     }
@@ -41,16 +41,14 @@ fn logger(matches: &Matches) {
     println!("{} distinct words, {} blacklisted", matches.distinct, matches.blacklisted);
 }
 
-fn pipeline() -> weirline::Result<Pipeline<&'static str>> {
+pub(crate) fn steps() -> weirline::Builder<&'static str> {
     Pipeline::builder("sentences")
         .step(tokenizer)
         .step(Matcher { blacklist: ["mostly", "relatively"].into() })
-        .sink(logger)
-        .build()
 }
 
 fn main() -> weirline::Result<()> {
-    let pipeline = pipeline()?;
+    let pipeline = steps().sink(logger).build()?;
     for sentence in SENTENCES {
         println!("{}\n", pipeline.run(sentence)?.lineage_of::<Matches>());
     }
@@ -59,7 +57,7 @@ fn main() -> weirline::Result<()> {
 
 #[test]
 fn counts_the_words() -> weirline::Result<()> {
-    let pipeline = pipeline()?;
+    let pipeline = steps().sink(logger).build()?;
     let matches = |sentence| pipeline.run(sentence)?.take::<Matches>();
     assert_eq!(matches(SENTENCES[0])?, Matches { distinct: 9, blacklisted: 2 });
     assert_eq!(matches(SENTENCES[1])?, Matches { distinct: 13, blacklisted: 0 });
