@@ -160,7 +160,9 @@ fn explain(error: &BuildError) -> String {
     let (what, span) = match error.syntax_error() {
         Some(regex_syntax::Error::Parse(error)) => (error.kind().to_string(), error.span()),
         Some(regex_syntax::Error::Translate(error)) => (error.kind().to_string(), error.span()),
-        _ => return "the pattern is too large to run; use smaller counts in `{...}`".to_owned(),
+        _ => {
+            return "the pattern compiles to over 10 MiB; use smaller counts in `{...}`".to_owned();
+        }
     };
     format!("the pattern cannot be used: {what}, at its character {}", span.start.column)
 }

@@ -156,7 +156,8 @@ impl FromStr for FieldPath {
     type Err = PathError;
 
     fn from_str(text: &str) -> Result<Self, PathError> {
-        let refuse = |why: &str| Err(PathError(format!("`{text}` is not a field path: {why}")));
+        let refuse =
+            |why: &str| Err(PathError(format!("`{text:.200}` is not a field path: {why}")));
         let (mut keys, mut key) = (Vec::new(), String::new());
         let mut characters = text.chars();
         loop {

@@ -68,6 +68,11 @@ impl de::Error for Mistake {
         Self::custom(format!("expected {expected}, found {found}{hint}"))
     }
 
+    fn invalid_value(found: Unexpected<'_>, expected: &dyn Expected) -> Self {
+        let expected = expected.to_string().replace("a nonzero u8", "1 to 255");
+        Self::custom(format!("invalid value: {found}, expected {expected}"))
+    }
+
     fn unknown_variant(name: &str, known: &'static [&'static str]) -> Self {
         Self::custom(unknown("choice", name, known))
     }

@@ -78,8 +78,10 @@ impl Query {
         if json.len() > MAX_QUERY_BYTES {
             return Err(wrong(None, "a query may hold 64 KiB; make it shorter".into()));
         }
-        let json = scan_value(json, crate::MAX_DEPTH - 64)
-            .map_err(|error| wrong(None, error.to_string()))?;
+        let json = scan_value(json, crate::MAX_DEPTH - 64).map_err(|error| {
+            let deep = format!("deeper than {} levels", crate::MAX_DEPTH);
+            wrong(None, error.to_string().replace(&deep, "deeper than 64 levels"))
+        })?;
         let mut paths = Vec::new();
         let read = tree(json, "query".into(), &mut paths).read();
         read.map_err(|Mistake { message, place }| {
@@ -95,7 +97,8 @@ fn tree(json: &str, path: String, paths: &mut Vec<String>) -> Node {
     let content = match json.as_bytes().first() {
         Some(b'{') => Content::Mapping(Vec::from_iter(members(json).map(|member| {
             let key = member.quoted_key(json);
-            let path = format!("{path}.{}", unquote(key));
+            // Cut, since every value below repeats it.
+            let path = format!("{path}.{:.60}", unquote(key));
             (tree(key, path.clone(), paths), tree(member.value(json), path, paths))
         }))),
         Some(b'[') => Content::List(Vec::from_iter(

@@ -11,12 +11,21 @@ use crate::{Query, Registry};
 
 /// The keys that may stand beside a stage's kind.
 pub(super) const SETTINGS: [&str; 5] = ["id", "when", "on_error", "retry", "timeout"];
+/// A pipeline's description lists, for each stage, all stages before it.
+const MOST_STAGES: usize = 1000;
+/// Each gets a segment of its own, with all later stages.
+const MOST_FANNING_OUT: usize = 32;
 
 pub(super) fn read(
     items: &[Node],
     id_field: &str,
     registry: &Registry,
 ) -> Result<Vec<StageSpec>, Mistake> {
+    if let Some(item) = items.get(MOST_STAGES) {
+        return Err(item.blame(format!(
+            "a pipeline may have {MOST_STAGES} stages; put several fields in one, or use `map`"
+        )));
+    }
     let mut taken = HashSet::new();
     for node in items.iter().filter_map(|item| item.get("id")) {
         let id = read_name(node)?;
@@ -47,6 +56,12 @@ pub(super) fn read(
             needs,
             run,
         });
+    }
+    let mut fanning = items.iter().zip(&stages).filter(|(_, stage)| stage.needs.fans_out);
+    if let Some((item, _)) = fanning.nth(MOST_FANNING_OUT) {
+        return Err(item.blame(format!(
+            "a pipeline may have {MOST_FANNING_OUT} stages that make children; `merge` their lists first"
+        )));
     }
     Ok(stages)
 }

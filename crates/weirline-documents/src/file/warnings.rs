@@ -8,6 +8,9 @@ use super::source::variable;
 use super::{LoadError, Mistake, Node, PipelineFile, Source, yaml};
 use crate::{FieldPath, Query, Registry};
 
+/// Showing one reads the whole file again, to hide its logins.
+const MOST_WARNINGS: usize = 20;
+
 /// A part of a pipeline file that cannot do what its author meant. It displays like a
 /// [`LoadError`]: the place, the line itself and what to try.
 #[derive(Debug)]
@@ -60,6 +63,7 @@ impl PipelineFile {
         let mut found = self.mistakes(root, registry);
         found.sort_by_key(|mistake| mistake.place.map(|place| (place.line, place.column)));
         found.dedup_by(|one, other| one.place == other.place && one.message == other.message);
+        found.truncate(MOST_WARNINGS);
         found.into_iter().map(|mistake| Warning(source.show(mistake))).collect()
     }
 

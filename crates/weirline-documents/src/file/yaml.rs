@@ -77,7 +77,6 @@ fn build(
         let (event, span) = event.map_err(|error| not_yaml(&error, text))?;
         let place = place_of(&span.start);
         let refuse = |message: &str| Mistake::at(place, message);
-        let too_deep = || refuse(&format!("nested deeper than {MAX_DEPTH} levels; flatten it"));
         let (node, anchor) = match event {
             Event::Scalar { tag: Some(_), .. }
             | Event::SequenceStart { tag: Some(_), .. }
@@ -102,7 +101,7 @@ fn build(
             }
             Event::SequenceStart { anchor_id, .. } | Event::MappingStart { anchor_id, .. } => {
                 if open.len() == MAX_DEPTH {
-                    return Err(too_deep());
+                    return Err(too_deep(place));
                 }
                 open.push(Open { place, anchor: anchor_id, children: Vec::new() });
                 continue;
@@ -121,7 +120,7 @@ fn build(
                     node.ok_or_else(|| refuse("an alias cannot be part of its own anchor"))?;
                 let (depth, copied) = measure(node);
                 if open.len() + depth > MAX_DEPTH {
-                    return Err(too_deep());
+                    return Err(too_deep(place));
                 }
                 size += copied;
                 (node.clone(), 0)
@@ -152,8 +151,16 @@ fn place_of(marker: &Marker) -> Place {
     Place { line: marker.line(), column: marker.col() + 1 }
 }
 
+fn too_deep(place: Place) -> Mistake {
+    Mistake::at(place, format!("nested deeper than {MAX_DEPTH} levels; flatten it"))
+}
+
 fn not_yaml(error: &ScanError, text: &str) -> Mistake {
     let place = place_of(error.marker());
+    // The parser looks ahead, so it can meet its own limit before we meet ours.
+    if error.info() == "recursion limit exceeded" {
+        return too_deep(place);
+    }
     let line = text.lines().nth(place.line.saturating_sub(1)).unwrap_or("");
     let hint = if line.contains('\t') {
         "indent with spaces, not tabs"

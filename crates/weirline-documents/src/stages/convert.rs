@@ -149,7 +149,7 @@ fn integer(number: CompactString) -> Result<CompactString, &'static str> {
     }
     let exponent = exponent.parse::<i32>().map(i64::from).ok().filter(|&it| it <= MOST_ZEROS);
     let shift =
-        exponent.ok_or("has too large an exponent; use `type: number`")? - fraction.len() as i64;
+        exponent.ok_or("has an exponent over 1000; use `type: number`")? - fraction.len() as i64;
     let digits = [whole, fraction, &"0".repeat(shift.max(0) as usize)].concat();
     let (whole, lost) = digits.split_at((digits.len() as i64 + shift.min(0)).max(0) as usize);
     match lost.bytes().all(|digit| digit == b'0') {

@@ -10,6 +10,7 @@ mod fields;
 mod html;
 #[cfg(feature = "hydra")]
 mod hydra;
+mod limits;
 mod load_errors;
 mod logins;
 mod manual;

@@ -68,10 +68,7 @@ impl Sent {
         let relined = as_lines(&body)?;
         for (line, text) in lines(relined.as_ref().map_or(&body, String::as_bytes)) {
             if receipt.accepted as usize + receipt.refused.len() >= MAX_LINES {
-                let error = format!(
-                    "a request may hold {MAX_LINES} lines, so none was accepted; send fewer at a time"
-                );
-                return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error));
+                return Err(too_many_lines());
             }
             let identified = match text.len() > MAX_LINE_BYTES {
                 true => Err("the line is over 128 MiB; attach large values as files".to_owned()),
@@ -108,6 +105,12 @@ impl Sent {
     }
 }
 
+fn too_many_lines() -> Refusal {
+    let error =
+        format!("a request may hold {MAX_LINES} lines, so none was accepted; send fewer at a time");
+    Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error)
+}
+
 /// The lines that hold anything, each with its number.
 fn lines(body: &[u8]) -> impl Iterator<Item = (u64, &[u8])> {
     let mut start = 0;
@@ -139,6 +142,11 @@ fn as_lines(body: &[u8]) -> Result<Option<String>> {
         (String::with_capacity(body.len()), body.strip_prefix(BOM).unwrap_or(body));
     for value in serde_json::Deserializer::from_slice(body).into_iter::<&RawValue>() {
         let value = value.map_err(broken)?;
+        // Counting takes no memory, while a list of tiny items would take many times its size.
+        let count = serde_json::from_str::<Vec<serde::de::IgnoredAny>>(value.get());
+        if count.is_ok_and(|items| items.len() > MAX_LINES) {
+            return Err(too_many_lines());
+        }
         for item in serde_json::from_str(value.get()).unwrap_or_else(|_| vec![value]) {
             // In valid JSON a line break can only be white space.
             relined.extend([&item.get().replace(['\n', '\r'], " "), "\n"]);

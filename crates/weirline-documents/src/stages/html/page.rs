@@ -12,6 +12,8 @@ pub(crate) struct Page {
     pub text: String,
     pub title: Option<String>,
     pub metadata: Metadata,
+    /// Of any one tag.
+    pub most_attributes: usize,
 }
 
 /// Names with their values. A name that has several is written with a list.
@@ -63,6 +65,7 @@ impl Page {
             text: reader.text.finish(),
             title: reader.title.map(|title| one_line(&title)).filter(|title| !title.is_empty()),
             metadata: reader.metadata,
+            most_attributes: reader.most_attributes,
         }
     }
 }
@@ -82,12 +85,15 @@ struct Reader {
     raw_element: Vec<u8>,
     /// Names and values, kept only for the tags that hold metadata.
     attributes: Vec<(Vec<u8>, Vec<u8>)>,
+    attribute_count: usize,
+    most_attributes: usize,
 }
 
 impl Reader {
     fn start_tag(&mut self, is_end_tag: bool) {
         self.tag.clear();
         self.attributes.clear();
+        self.attribute_count = 0;
         (self.is_end_tag, self.is_self_closing) = (is_end_tag, false);
     }
 
@@ -189,6 +195,8 @@ impl Emitter for &mut Reader {
 
     #[inline]
     fn init_attribute(&mut self) {
+        self.attribute_count += 1;
+        self.most_attributes = self.most_attributes.max(self.attribute_count);
         if matches!(self.tag.as_slice(), b"meta" | b"html") {
             self.attributes.push(Default::default());
         }

@@ -8,12 +8,15 @@ use schemars::JsonSchema;
 use scraper::{ElementRef, Html, HtmlTreeSink, Node};
 use serde::{Deserialize, Deserializer};
 
+use super::page::Page;
 use super::text::{Role, Text, one_line};
 use crate::parameters::from_text;
 use crate::{FieldPath, Pattern, StageError, Value};
 
 /// Building a tree costs each tag time in proportion to its depth.
 const MOST_LEVELS: usize = 1024;
+/// The parser compares each attribute with all earlier ones of its tag.
+const MOST_ATTRIBUTES: usize = 1024;
 /// The tree is checked after each piece of this many bytes.
 const PIECE: usize = 1024;
 /// Matches inside matches repeat their content, so they can far outgrow the page.
@@ -156,6 +159,13 @@ fn text_of(element: ElementRef<'_>) -> String {
 
 /// The tree that a browser would build.
 pub(super) fn tree_of(html: &str) -> Result<Html, StageError> {
+    if Page::read(html).most_attributes > MOST_ATTRIBUTES {
+        return Err(format!(
+            "a tag has more than the {MOST_ATTRIBUTES} attributes that `select` allows; the page's \
+             text, title and metadata can still be read without `select`"
+        )
+        .into());
+    }
     let sink = HtmlTreeSink::new(Html::new_document());
     let mut parser = html5ever::parse_document(sink, Default::default());
     let mut rest = html;

@@ -21,9 +21,14 @@ static FUNCTIONS: LazyLock<BTreeSet<String>> = LazyLock::new(|| {
 pub(crate) fn compile(source: &str) -> Result<AST, (String, Position)> {
     let mut scope = Scope::new();
     scope.push("doc", ());
-    let script = ENGINE
-        .compile_with_scope(&scope, source)
-        .map_err(|error| (error.err_type().to_string(), error.position()))?;
+    let script =
+        ENGINE.compile_with_scope(&scope, source).map_err(|error| match error.err_type() {
+            rhai::ParseErrorType::ExprTooDeep => {
+                let why = "it nests past 64 levels, or 32 in a function; split it with `let`";
+                (why.to_owned(), error.position())
+            }
+            other => (other.to_string(), error.position()),
+        })?;
     let mut found = None;
     script.walk(&mut |nodes| {
         let (call, at, is_method) = match nodes.last() {

@@ -103,8 +103,15 @@ fn explain(error: &EvalAltResult) -> String {
                 "`{call}` does not take these types; a missing field is `()`, and a number in quotes is text"
             )
         }
-        EvalAltResult::ErrorDataTooLarge(..) => "a value has grown past the limit of size".into(),
-        EvalAltResult::ErrorStackOverflow(_) => "functions call each other too deeply".into(),
+        EvalAltResult::ErrorDataTooLarge(..) => {
+            "a value has grown past the limit of size, 128 MiB of text or 1,000,000 items".into()
+        }
+        EvalAltResult::ErrorTooManyVariables(_) => {
+            "it has over 256 variables; use a list or a map".into()
+        }
+        EvalAltResult::ErrorStackOverflow(_) => {
+            "functions call each other too deeply, past 32 calls".into()
+        }
         EvalAltResult::ErrorDataRace(..) => {
             "a closure uses the variable that its call starts from; split the call with `let`"
                 .into()

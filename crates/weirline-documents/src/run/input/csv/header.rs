@@ -110,7 +110,9 @@ impl Header {
         });
         if let Err(bad) = split {
             let what = match bad {
-                BadQuote::Unclosed => "opens a quote that is never closed; close it",
+                BadQuote::Unclosed => {
+                    "opens a quote that is never closed, or not within 32 MiB; close it"
+                }
                 BadQuote::TextAfter => "goes on after its closing quote; double the quotes in it",
             };
             return Err(format!(

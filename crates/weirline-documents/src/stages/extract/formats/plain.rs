@@ -66,7 +66,7 @@ pub(super) fn read(
         let text = text.trim_end().replace("\r\n", "\n");
         return Ok(Content { text, content_type: "text/plain", ..Content::default() });
     }
-    let Page { text, title, mut metadata } = Page::read(&text);
+    let Page { text, title, mut metadata, .. } = Page::read(&text);
     metadata.remove("content_type");
     if let Some(title) = title {
         metadata.remove("title");
