@@ -104,3 +104,12 @@ fn without_indexers_the_payload_is_the_object() -> Outcome {
     assert!(output.objects().eq([&Uid::PAYLOAD]));
     Ok(())
 }
+
+#[test]
+fn the_objects_after_a_repeated_one_are_kept_and_found() -> Outcome {
+    let builder = plain().index_owned(|(): &()| Vec::from([2, 2, 1, 2, 3].map(Item)));
+    let output = builder.step(number).build()?.run(())?;
+    assert_eq!(all::<A>(&output), [A(2), A(1), A(3)]);
+    assert_eq!(output.object::<Item>(3).unwrap().0, 3);
+    Ok(())
+}

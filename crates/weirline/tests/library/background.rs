@@ -8,6 +8,7 @@ use std::time::Duration;
 use weirline::prelude::*;
 use weirline::{Builder, Job};
 
+use crate::overlap::{slow, wait};
 use crate::support::*;
 
 /// A pipeline whose jobs wait until the test runs them.
@@ -113,5 +114,52 @@ fn dropping_outside_a_runtime_closes_a_pipeline_with_an_async_sink() -> Outcome 
     pipeline.run(())?;
     drop(pipeline);
     assert_eq!(heard.try_recv(), Ok(()));
+    Ok(())
+}
+
+#[test]
+fn a_call_that_is_unfinished_or_failed_or_a_failing_handler_each_spoil_the_report() -> Outcome {
+    for (has_ended, sink_fails, handler_fails) in
+        [(false, false, false), (true, true, false), (true, false, true)]
+    {
+        let (builder, jobs) = held();
+        let pipeline = builder
+            .sink(sink_fn!(move || if sink_fails { Err("no") } else { Ok(()) }).background())
+            .on_close(move || if handler_fails { Err("no".into()) } else { Ok(()) })
+            .build()?;
+        pipeline.run(())?;
+        if has_ended {
+            jobs.recv().unwrap().run();
+        }
+        let report = pipeline.close(Duration::ZERO);
+        assert!(!report.is_clean(), "{report}");
+    }
+    Ok(())
+}
+
+#[test]
+fn a_shared_inner_pipeline_closes_with_the_last_that_holds_it() -> Outcome {
+    let log = Log::default();
+    let inner = Pipeline::builder("inner").on_close(log.closer("inner")).build()?;
+    let (first, second) = (plain().step(inner.clone()).build()?, plain().step(inner).build()?);
+    assert!(first.close(LONG).is_clean() && first.close(LONG).is_clean());
+    second.run(())?;
+    assert!(log.lines().is_empty());
+    second.close(LONG).into_result()?;
+    assert_eq!(log.lines(), ["inner"]);
+    Ok(())
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_run_that_outlasts_the_close_fails_before_its_background_sink() -> Outcome {
+    let (builder, jobs) = held();
+    let builder = builder.step(slow(100, A(1)));
+    let pipeline = builder.sink(sink_fn!(|| ()).background()).build()?;
+    let (outcome, report) = tokio::join!(pipeline.run_async(()), async {
+        wait(50).await;
+        pipeline.close_async(LONG).await
+    });
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Closed);
+    assert!(report.is_clean() && jobs.try_recv().is_err());
     Ok(())
 }

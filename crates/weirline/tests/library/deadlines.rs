@@ -132,3 +132,32 @@ async fn a_breaker_counts_calls_that_the_deadline_cut_short() -> Outcome {
     assert_eq!(kinds, [ErrorKind::Timeout, ErrorKind::Timeout, ErrorKind::CircuitOpen]);
     Ok(())
 }
+
+#[tokio::test(start_paused = true)]
+async fn an_optional_step_that_need_not_wait_is_not_called_at_the_deadline_either() {
+    let builder = plain().step(slow(5000, 'x').optional()).step(one.optional());
+    let output = timed(builder, within(100)).await.0.unwrap();
+    assert_eq!(failures(&output), [(ErrorKind::Timeout, "step_1"), (ErrorKind::Timeout, "one")]);
+}
+
+#[test]
+fn a_blocking_nested_pipeline_that_overruns_gives_what_was_in_time() -> Outcome {
+    let clock = ManualClock::new();
+    let own = clock.clone();
+    let overruns = step_fn!(move || own.advance(Duration::from_millis(101)));
+    let inner = Pipeline::builder("inner").step(one).step(overruns.optional()).clock(&clock);
+    let output = plain().step(inner.build()?).clock(&clock).build()?.run_with((), within(100))?;
+    assert_eq!(output.require::<Output>()?.get(), Some(&A(1)));
+    Ok(())
+}
+
+#[test]
+fn a_step_sees_the_earlier_of_its_timeout_and_the_runs_deadline() -> Outcome {
+    let left = step_fn!(|deadline: &Deadline| deadline.remaining().unwrap().as_millis());
+    let step = left.wrap(Timeout::after(Duration::from_millis(100)));
+    let pipeline = plain().step(step).clock(&ManualClock::new()).build()?;
+    for (context, millis) in [(Context::new(), 100_u128), (within(500), 100), (within(40), 40)] {
+        assert_eq!(pipeline.run_with((), context)?.get(), Some(&millis));
+    }
+    Ok(())
+}

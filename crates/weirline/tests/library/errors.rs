@@ -96,3 +96,11 @@ async fn a_recovery_pipeline_inherits_results_and_entries() -> Outcome {
     }
     Ok(())
 }
+
+#[test]
+fn a_handler_cannot_give_a_payload_of_another_type() -> Outcome {
+    let failing = initializer_fn!(|| Err::<u8, _>("no")).on_error(|_, _| Ok(Batch::of('x')));
+    let error = plain().initializer(failing).build()?.run(()).unwrap_err();
+    assert!(error.cause().ends_with("give `Batch::of` one `u8`"), "{error}");
+    Ok(())
+}

@@ -66,3 +66,11 @@ fn it_names_initializers_entries_handlers_and_earlier_runs() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn the_results_of_one_call_do_not_come_from_each_other() -> Outcome {
+    let twice = step_fn!(|a: &A| Many(vec![A(a.0 + 1), A(a.0 + 2)]));
+    let lineage = json!(plain().step(one).step(twice).build()?.run(())?.lineage());
+    assert_eq!(lineage["results"][2]["read"], json!([{"kind": "result", "id": 0}]));
+    Ok(())
+}

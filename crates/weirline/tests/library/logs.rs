@@ -48,6 +48,7 @@ fn background_errors_are_logged_and_too_many_tags_warn_once() -> Outcome {
     let with = |text| lines.iter().filter(|l| l.contains("\"logged\"") && l.contains(text)).count();
     assert_eq!(with("more than 100 sets of tags"), 1);
     assert_eq!(with("background sink `sink_1` failed: no"), 1);
+    assert_eq!(with("closed; failed calls of background sinks: 1"), 1);
     assert_eq!(with(r#"author="anonymous" sink="sink_1" tags={"n":"7"} kind="failed""#), 1);
     Ok(())
 }

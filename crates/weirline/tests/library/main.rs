@@ -12,6 +12,7 @@ mod logs;
 mod modifiers;
 mod output;
 mod overlap;
+mod overlap_order;
 mod overlap_property;
 mod panics;
 mod record;

@@ -149,3 +149,12 @@ fn a_condition_on_an_entry_of_another_type_is_an_error() -> Outcome {
     );
     Ok(())
 }
+
+#[test]
+fn a_skipped_result_does_not_leave_its_name_on_an_earlier_one() -> Outcome {
+    let skipped = step_fn!(|| Batch::new().with_named("x", A(2))).makes::<A>();
+    let output =
+        plain().step(one).step(skipped.evaluator(|_, _| Strategy::Skip)).build()?.run(())?;
+    assert_eq!((all(&output), output.results().named("x").get::<A>()), (vec![A(1)], None));
+    Ok(())
+}

@@ -29,14 +29,14 @@ pub async fn timed(builder: Builder<()>, context: Context) -> (Result<Output>, u
     (pipeline.run_async_with((), context).await, start.elapsed().as_millis())
 }
 
-async fn millis(builder: Builder<()>) -> u128 {
+pub async fn millis(builder: Builder<()>) -> u128 {
     let (outcome, millis) = timed(builder, Context::new()).await;
     outcome.unwrap();
     millis
 }
 
 #[step]
-async fn slow_tenfold(a: &A) -> B {
+pub async fn slow_tenfold(a: &A) -> B {
     wait(100).await;
     B(a.0 * 10)
 }

@@ -85,6 +85,27 @@ mod prometheus {
         Ok(())
     }
 
+    #[test]
+    fn background_calls_count_under_the_tags_of_their_run_also_when_dropped() -> Outcome {
+        let (sender, jobs) = std::sync::mpsc::channel();
+        let pipeline = plain()
+            .tag_resolver(|_, _| Tags::new().with("zone", "north"))
+            .background_executor(move |job| sender.send(job).unwrap())
+            .sink(sink_fn!(|| ()).with_id("save").background())
+            .build()?;
+        pipeline.run(())?;
+        jobs.recv().unwrap().run();
+        pipeline.run(())?;
+        drop(jobs.recv());
+        let text = Metrics::new().with(&pipeline)?.text();
+        for name in ["success", "failure"] {
+            let series = format!("pipeline_sink_run_{name}_total{{");
+            let mut lines = text.lines().filter(|line| line.starts_with(&series));
+            assert!(lines.any(|it| it.contains(r#"zone="north""#) && it.ends_with(" 1")), "{text}");
+        }
+        Ok(())
+    }
+
     fn tagged(key: &'static str, values: &[&'static str]) -> weirline::Result<String> {
         let builder = Pipeline::<&str>::builder("p").most_tag_sets(2);
         let pipeline =

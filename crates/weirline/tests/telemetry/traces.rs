@@ -109,6 +109,10 @@ async fn a_run_is_one_tree_with_overlap_nesting_errors_and_background_sinks() ->
         ["pipeline", "sink", "run", "tags"].map(|key| text(late, key).unwrap()),
         ["outer", "late", &uid, r#"{"region":"north"}"#]
     );
+    assert_eq!(
+        ["author", "run", "tags"].map(|key| text(named("outer"), key).unwrap()),
+        ["anonymous", &uid, r#"{"region":"north"}"#]
+    );
     assert!(named("right").start_time_unix_nano < named("left").end_time_unix_nano);
     // The run's span lasts as long as its caller waited.
     assert!(named("outer").end_time_unix_nano < late.end_time_unix_nano);

@@ -179,6 +179,18 @@ async fn calls_that_began_while_all_was_well_count_in_their_own_state() {
     assert_eq!((state(&pipeline), described(&pipeline).events["opened"]), ("closed", 1));
 }
 
+#[test]
+fn a_blocking_call_that_began_while_all_was_well_counts_after_a_failure_beside_it() -> Outcome {
+    let breaker = touchy().count_window(2).failure_rate(1.0);
+    let beside = service(&ManualClock::new(), breaker.clone());
+    assert_eq!(after(&beside, &[Answer(0), Answer(0)]), "closed");
+    let own = beside.clone();
+    let meanwhile = step_fn!(move || own.run(Fail(0)).is_err());
+    plain().step(meanwhile.wrap(breaker)).build()?.run(())?;
+    assert_eq!(after(&beside, &[Fail(0)]), "closed");
+    Ok(())
+}
+
 #[tokio::test(start_paused = true)]
 async fn after_a_healthy_time_the_order_with_a_retry_still_decides_what_it_counts() -> Outcome {
     let breaker = || touchy().count_window(2).failure_rate(1.0);

@@ -115,6 +115,7 @@ fn a_timeout_drops_a_late_blocking_answer() {
 #[tokio::test(start_paused = true)]
 async fn a_timeout_cancels_an_async_call() {
     let (pipeline, start) = (async_service(Timeout::after(ms(100))), tokio::time::Instant::now());
-    assert_eq!(kind(pipeline.run_async(Do::Answer(5000)).await), Some(ErrorKind::Timeout));
+    let error = pipeline.run_async(Do::Answer(5000)).await.unwrap_err();
+    assert_eq!((error.kind(), &*error.cause()), (ErrorKind::Timeout, "timed out after 100ms"));
     assert_eq!(start.elapsed(), ms(100));
 }
