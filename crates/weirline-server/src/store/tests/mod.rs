@@ -1,14 +1,20 @@
 //! How a store behaves, on any database. Each test gets its store from [`fresh`], which is in
 //! PostgreSQL if `WEIRLINE_POSTGRES_URL` names a database whose user may create others.
 
+mod claims;
 mod formats;
 mod leases;
 mod legs;
+mod letters;
+mod loads;
+mod lookups;
 mod model;
 mod order;
+mod pipelines;
 mod random;
 #[cfg(feature = "postgres")]
 mod shared;
+mod signals;
 mod visits;
 
 use std::sync::Arc;
@@ -16,13 +22,14 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use pollster::block_on;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 use weirline_client::wire::{DeadLetter, Selection};
 use weirline_documents::Action;
 use weirline_documents::serve::{File, Load, Record};
 
 use self::legs::Shape;
+use self::visits::Verdict;
 use super::sql::{Access, Parameter, Row, Sql, with};
 use super::*;
 
@@ -112,6 +119,11 @@ impl Bench {
         block_on(self.accept(self.pipeline, batches, u64::MAX)).unwrap().unwrap()
     }
 
+    /// The same for documents that have only these ids.
+    fn send_ids(&self, ids: &[&str]) -> i64 {
+        self.send(&Vec::from_iter(ids.iter().map(|id| json!({ "id": id }))), None)
+    }
+
     fn runner(&self, version: u32, shape: Shape) -> Taker {
         let (runner, has_stations) = (block_on(self.add_runner()).unwrap(), shape != Shape::Local);
         Taker {
@@ -146,6 +158,18 @@ impl Bench {
         block_on(self.claim(&Arc::new(terms), line, seen)).unwrap()
     }
 
+    /// Leases tasks at the `remote` stage.
+    fn lease_remote(&self, most: usize) -> Vec<Task> {
+        self.lease("w", &Line::Remote("w".into()), most, &mut 0)
+    }
+
+    /// Gives `verdict` on all that is offered at the `remote` stage.
+    fn answer_all(&self, verdict: Verdict) {
+        for task in self.lease_remote(100) {
+            assert!(verdict.give(self, "w", task.handle()));
+        }
+    }
+
     /// Whether the handle still named a task.
     fn answer(&self, handle: Handle, change: impl FnOnce(&mut Task) + Send + 'static) -> bool {
         let items = vec![(handle, change)];
@@ -156,6 +180,12 @@ impl Bench {
     fn letters(&self) -> Vec<DeadLetter> {
         let filter = Filter { selection: Selection::default(), query: None, most: 1000 };
         block_on(self.search(self.pipeline, Arc::new(filter))).unwrap().letters
+    }
+
+    /// The sequence numbers that a look-up of `id` gives.
+    fn look_up(&self, id: &str) -> Vec<i64> {
+        let history = block_on(self.history(self.pipeline, id.into())).unwrap();
+        history.iter().map(|it| it.sequence).collect()
     }
 
     /// How many are delivered, discarded, dead and pending.
@@ -170,6 +200,14 @@ impl Bench {
         let row = block_on(self.transact(Access::Read, move |tx| tx.sql.row(sql, with![])));
         row.unwrap().unwrap().number()
     }
+}
+
+fn loaded(load: &Load<Taken>) -> Vec<i64> {
+    load.passages.iter().map(|it| it.sequence).collect()
+}
+
+fn leased(tasks: &[Task]) -> Vec<i64> {
+    tasks.iter().map(|it| it.sequence).collect()
 }
 
 struct Clocked(Box<dyn Sql>, Arc<AtomicI64>);
