@@ -67,7 +67,7 @@ impl Served {
         #[cfg(feature = "nats")]
         let is_stream = |input: &crate::run::InputSpec| input.stream().is_some();
         #[cfg(not(feature = "nats"))]
-        let is_stream = |_| false;
+        let is_stream = |_: &crate::run::InputSpec| false;
         // It does not load without the variables that only its inputs use.
         text.contains("jetstream") && inputs().map_or(true, |it| it.inputs().iter().any(is_stream))
     }
