@@ -266,6 +266,31 @@ fn an_add_never_reads_as_a_delete_in_a_file() {
 }
 
 #[test]
+fn a_delete_never_reads_as_an_add_in_a_table() {
+    let by_stage = "action_field: op\nstages: [{ set: { fields: { op: delete } }, when: { not: { exists: t } } }]";
+    for (top, request, field) in [
+        ("", "documents?action=delete", "_action"),
+        ("action_field: op", "documents?action=delete", "op"),
+        (by_stage, "documents", "op"),
+    ] {
+        let served = |columns: &str, when: &str| {
+            let output = format!("{{ csv: {{ path: out.csv, columns: [{columns}] }}{when} }}");
+            let server = Server::start(&format!("name: test\n{top}\noutputs: [{output}]"));
+            server.send(r#"{"id":"a","t":"x"}"#);
+            server.post(request, documents(["a"])).ok();
+            (server.settled(), server.read("out.csv"), server.post("dead/search", "").text)
+        };
+        let (counts, rows, letters) = served("id, t", "");
+        assert_eq!((counts, &*rows), ([1, 0, 1], "id,t\na,x\n"));
+        assert!(letters.contains(&format!("list `{field}` in its `columns`")), "{letters}");
+        let (counts, rows, _) = served(&format!("id, t, {field}"), "");
+        assert_eq!((counts, rows), ([2, 0, 0], format!("id,t,{field}\na,x,\na,,delete\n")));
+        let (counts, rows, _) = served("id, t", ", when: { not: { action: delete } }");
+        assert_eq!((counts, &*rows), ([1, 1, 0], "id,t\na,x\n"));
+    }
+}
+
+#[test]
 fn a_server_says_that_it_reads_no_stream() {
     let stream = "jetstream: { url: '${NO_SUCH_URL}', stream: s }";
     let server = Server::start(&format!("inputs: [{stream}]\n{}", pipeline("[]")));

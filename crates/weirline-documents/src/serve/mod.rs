@@ -4,6 +4,7 @@
 //! memory, through the driver and the outputs of [`run`](crate::run). At a station the document
 //! becomes a [`Checkpoint`] and one [`Part`] for itself or for each child, which workers edit.
 
+mod deletes;
 mod graph;
 mod ledger;
 mod leg;

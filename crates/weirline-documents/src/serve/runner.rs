@@ -12,7 +12,6 @@ use crate::run::{
     Appender, Control, Destination, Driver, Routed, RunError, Settled, Source, Stopper, Work, lock,
     send_all, start_couriers,
 };
-use crate::{Action, Fate, View};
 
 /// A document that has taken so many processes down with it, all alone, is a dead letter.
 const MOST_CRASHES: u32 = 2;
@@ -125,28 +124,6 @@ impl<T: Send + 'static> Outlets<T> {
 }
 
 impl Served {
-    /// With no `action_field`, a file is told of a delete in `_action`, so no other line may say that.
-    fn refuse_false_deletes(&self, fate: &Fate) -> Result<(), String> {
-        let mut files = self.outputs.iter().filter(|output| output.is_file());
-        let mut is_false = |view: View<'_>| {
-            let said = view.get(&self.delete_field);
-            said.is_some_and(|it| {
-                it.as_text().is_some_and(|it| it.trim().eq_ignore_ascii_case("delete"))
-            }) && view.action() != Action::Delete
-                && files.any(|file| file.when.as_ref().is_none_or(|when| when.holds(&view)))
-        };
-        match fate {
-            _ if self.file.pipeline().ids().action.is_some() => Ok(()),
-            Fate::Split(children) => children.iter().try_for_each(|it| self.refuse_false_deletes(it)),
-            Fate::Kept(processed) if processed.with_view(&mut is_false) => Err(
-                "the document is no delete, but its own `_action` would read as one in a file; set \
-                 `action_field: _action` if it is meant as one, or else `rename` that field"
-                    .into(),
-            ),
-            _ => Ok(()),
-        }
-    }
-
     /// Checks that the folders of the file outputs are there, and makes nothing.
     ///
     /// # Errors
@@ -249,7 +226,7 @@ impl<Q: Queue> Legs<Q> {
                 passage.bytes(),
                 Some(Fence { version: passage.sequence, ..fence }),
             );
-            let sent = served.refuse_false_deletes(fate);
+            let sent = served.refuse_false_actions(fate);
             match sent.and_then(|()| served.routes.route(fate, family, sending, routed)) {
                 Ok(sent) => {
                     rename(passage, sent.id);

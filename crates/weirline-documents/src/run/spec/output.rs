@@ -104,6 +104,12 @@ impl OutputSpec {
         self.service.is_none()
     }
 
+    /// Whether a field can be read from what it writes, which `columns` may prevent.
+    pub(crate) fn shows(&self, field: &FieldPath) -> bool {
+        let holds = |column: &FieldPath| column == field || field.parents().any(|it| it == *column);
+        self.columns.as_ref().is_none_or(|columns| columns.iter().any(holds))
+    }
+
     pub(crate) fn standard() -> Self {
         Self::new(STANDARD_STREAM.into(), OutputFormat::Jsonl)
     }
