@@ -117,3 +117,23 @@ fn mistakes_are_found_before_it_listens() {
         assert!(log.contains(words), "{log}");
     }
 }
+
+#[test]
+fn a_password_in_a_script_is_not_served_and_outlasts_an_edit() {
+    let code = r#"let password = "plum"; doc.v = password.len() + "http://me:kettle@h".len();"#;
+    let server = Server::start(&pipeline(&format!("[script: {{ source: '{code}' }}]")));
+    let shown = server.get("versions/1").ok()["text"].as_str().unwrap().to_owned();
+    assert!(!shown.contains("plum") && !shown.contains("kettle"), "{shown}");
+    let applied = server.post("versions", json!({ "text": shown + "# edited\n" })).ok();
+    assert_eq!((&applied["version"], value(&server)), (&json!(2), 22));
+}
+
+#[test]
+fn a_file_with_a_byte_order_mark_is_served_and_applied() {
+    let marked = |value| format!("\u{feff}{}", setting(value));
+    let mut server = Server::start(&marked(1));
+    assert_eq!(value(&server), 1);
+    server.post("versions", json!({ "text": marked(2) })).ok();
+    server.restart();
+    assert_eq!(value(&server), 2);
+}

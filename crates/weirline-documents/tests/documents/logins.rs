@@ -5,7 +5,7 @@ use proptest::test_runner::RngSeed;
 use weirline_documents::{Allowance, hide_logins, restore_logins};
 
 /// Items of `outputs`. What lies between `«` and `»` is to be hidden.
-const ITEMS: [&str; 26] = [
+const ITEMS: [&str; 32] = [
     "solr: { url: a, password: «plum», username: me }",
     "solr:\n      Password: «plum, kettle»   # ours\n      url: b",
     "solr: { url: c, token: '«it''s å»', API_KEY: \"«a\\\"b\\\\»\" }",
@@ -32,6 +32,12 @@ const ITEMS: [&str; 26] = [
     "n\n  # password: |\n  #   «plum»\n  # user: me",
     "o  # The token is needed here, see https://example.org/docs",
     "own: { text: 'a # b', script: \"let token = 1;\" }",
+    "script:\n      source: |\n        let password = \"«pl\\\"um»\";\n        doc.u = \"http://me:«kettle»@host\";",
+    r##"script: { source: 'const API_KEY=`«plum»`; doc["token"] = #"«a"b»"#; #{ pwd: "«c»" }' }"##,
+    r#"script: { source: "let secret = \"«pl\\\"um»\"; let a = \"b\"; doc.token ?? \"«c»\"" }"#,
+    r#"script: { source: 'print("no token: " + a); let pass = "«plum»"; let token = ""; "b"' }"#,
+    r#"script: { source: 'let token = "${TOKEN}"; if doc.token == "the" { doc.tokens = "a" }' }"#,
+    "p\n  # let password = \"«plum»\";",
 ];
 
 /// The file, and what is to be shown of it.
@@ -87,6 +93,13 @@ fn a_login_comes_back_only_to_its_old_use() {
     assert!(moved.starts_with("new.yaml:3:40: "), "{moved}");
     let typed = earlier.replace("plum", "kettle");
     assert_eq!(restored(&typed, earlier), Ok(typed));
+}
+
+#[test]
+fn a_login_does_not_come_back_to_a_script_that_was_changed() {
+    let earlier = "stages:\n  - script:\n      source: |\n        let token = \"plum\";\n";
+    let edited = hide_logins(earlier) + "        doc.a = token;\n";
+    assert!(restored(&edited, earlier).unwrap_err().contains("type the password again"));
 }
 
 #[test]

@@ -28,6 +28,17 @@ static IN_TEXT: Pattern = LazyLock::new(|| {
         | \\"NAME\\"\s*:\s*\\"(.+?)\\" "#,
     )
 });
+/// A string that code gives to a secret's name: as it is written, and as within double quotes.
+static IN_CODE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    // Other strings are matched too, or the end of `"no token: "` would be taken for a start.
+    let pattern = r#"(?:NAME | QUOTE NAME QUOTE \]?) \s* (?:\+?=|:|\?\?=?) \s*
+            (?: QUOTE ((?:LETTER|\n)+) QUOTE | `([^`]+)` | \#+ QUOTE ((?s:.)*?) QUOTE \# )
+        | QUOTE LETTER* QUOTE | ' QUOTE '"#;
+    let plain = (r#"""#, r#"(?:\\(?s:.)|[^"\\\n])"#);
+    let escaped = (r#"\\""#, r#"(?:\\\\(?:\\.|[^\\])|\\[^"\\]|[^"\\\n])"#);
+    [plain, escaped]
+        .map(|(quote, letter)| compile(&pattern.replace("QUOTE", quote).replace("LETTER", letter)))
+});
 /// In a line that cannot be parsed.
 static IN_LINE: Pattern = LazyLock::new(|| {
     compile(
@@ -54,6 +65,11 @@ fn mark(pattern: &Regex, text: &str, marks: &mut [bool], is_secret: bool) {
     for found in pattern.captures_iter(text) {
         found.iter().skip(1).flatten().for_each(|group| marks[group.range()].fill(is_secret));
     }
+}
+
+/// Marks the logins that a text holds, whatever its key.
+fn mark_within(text: &str, marks: &mut [bool]) {
+    IN_CODE.iter().chain([&*IN_TEXT]).for_each(|pattern| mark(pattern, text, marks, true));
 }
 
 #[cfg(feature = "hydra")]
@@ -100,7 +116,7 @@ fn in_parsed_file(text: &str, file: &Written) -> Vec<bool> {
             Some(Extent::UrlPath) => mark(&URL_PATH, source, marks, true),
             None => {}
         }
-        mark(&IN_TEXT, source, marks, true);
+        mark_within(source, marks);
         spare(source, marks);
     }
     let (mut lines, mut done) = (Lines::default(), 0);
@@ -211,7 +227,7 @@ impl Lines {
             *under = under.or(opens.then_some(indentation));
         }
         mark(&IN_LINE, line, marks, true);
-        mark(&IN_TEXT, line, marks, true);
+        mark_within(line, marks);
         mark(&BLOCK_HEADER, line, marks, false);
         spare(line, marks);
     }
