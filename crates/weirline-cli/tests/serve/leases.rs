@@ -143,3 +143,16 @@ fn a_delete_that_a_filter_discards_still_reaches_the_rest_of_its_pool() {
     server.answer("index", &server.claim_one("index"), json!({ "verdict": "processed" }));
     assert_eq!(server.settled(), [1, 0, 0]);
 }
+
+#[test]
+fn answers_past_the_limit_are_not_read() {
+    let server = Server::start(&pipeline("[{ id: w, remote: {} }]"));
+    let post = |answers| server.post("workers/w/answers", json!({ "answers": answers }));
+    let answer = json!({ "lease": "none", "verdict": "done" });
+    let mut answers = vec![answer.clone(); 10_000];
+    assert_eq!(post(answers.clone()).ok()["refused"].as_array().unwrap().len(), 10_000);
+    answers.push(answer);
+    post(answers.clone()).refused(413, "10000 answers");
+    answers.push(json!("no answer, which would be a 400"));
+    post(answers).refused(413, "10000 answers");
+}

@@ -1,14 +1,16 @@
 //! The requests of workers.
 
+use std::fmt;
 use std::time::Duration;
 
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
-use serde::Deserialize;
+use serde::de::{IgnoredAny, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use weirline_client::wire::{
-    self, Answered, Answers, Claim, Claimed, FileInfo, Leased, Parameters, RefusedAnswer, Verdict,
+    self, Answered, Claim, Claimed, FileInfo, Leased, Parameters, RefusedAnswer, Verdict,
 };
 use weirline_documents::serve::{Answer, Change, File, Station};
 use weirline_documents::{Action, Value};
@@ -62,14 +64,53 @@ fn leased(task: Task) -> Leased {
     }
 }
 
+/// [`wire::Answers`], read no further than the limit.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Answers {
+    /// None if there are too many.
+    #[serde(deserialize_with = "within_limit")]
+    answers: Option<Vec<wire::Answer>>,
+}
+
+fn within_limit<'de, D: Deserializer<'de>>(
+    from: D,
+) -> std::result::Result<Option<Vec<wire::Answer>>, D::Error> {
+    struct List;
+
+    impl<'de> Visitor<'de> for List {
+        type Value = Option<Vec<wire::Answer>>;
+
+        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+            f.write_str("a list of answers")
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(
+            self,
+            mut list: A,
+        ) -> std::result::Result<Self::Value, A::Error> {
+            let mut answers = Vec::new();
+            while let Some(answer) = list.next_element()? {
+                if answers.len() == MOST_ANSWERS {
+                    return IgnoredAny.visit_seq(list).map(|_| None);
+                }
+                answers.push(answer);
+            }
+            Ok(Some(answers))
+        }
+    }
+
+    from.deserialize_seq(List)
+}
+
 pub(super) async fn answer(
     At(pipeline, worker): At,
     Json(Answers { answers }): Json<Answers>,
 ) -> Result<Json<Answered>> {
-    if answers.len() > MOST_ANSWERS {
+    let Some(answers) = answers else {
         let error = format!("a request may hold {MOST_ANSWERS} answers; send fewer at a time");
         return Err(Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, error));
-    }
+    };
     pipeline.hear(&worker);
     let (mut items, mut refused) = (Vec::new(), Vec::new());
     for answer in answers {
