@@ -4,13 +4,21 @@ use std::fmt::Debug;
 use std::io;
 use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::thread::{self, JoinHandle};
+use std::time::Duration;
 
 use axum::Router;
-use axum::http::header::CONTENT_TYPE;
+use axum::http::header::{CONNECTION, CONTENT_TYPE};
+use axum::middleware::map_response;
+use axum::response::Response;
 use axum::routing::get;
+use axum::serve::Listener;
+use tokio::io::{DuplexStream, copy_bidirectional, duplex};
 use tokio::sync::oneshot;
+use tokio::time::timeout;
 
 use crate::{Error, Metrics, Result};
+
+const LONGEST_CONNECTION: Duration = Duration::from_secs(20);
 
 /// Serves `/metrics` until it is dropped.
 #[derive(Debug)]
@@ -22,6 +30,7 @@ pub struct MetricsServer {
 
 impl Metrics {
     /// Serves these metrics at `/metrics`, from a thread of its own, so the program needs no runtime.
+    /// A connection carries one request, and is closed after 20 s at the latest.
     ///
     /// # Errors
     ///
@@ -45,6 +54,9 @@ impl MetricsServer {
         let listener = TcpListener::bind(address)?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
+        // A connection that was kept could reach its deadline in the middle of a later request.
+        let close = async |response: Response| ([(CONNECTION, "close")], response);
+        let router = router.layer(map_response(close));
         let (stop, stopped) = oneshot::channel();
         let (started, has_started) = std::sync::mpsc::channel();
         // The runtime is made on its thread, because dropping one in async code panics.
@@ -58,7 +70,7 @@ impl MetricsServer {
                 Err(error) => _ = started.send(Err(error)),
                 Ok((runtime, listener)) => {
                     _ = started.send(Ok(()));
-                    let server = axum::serve::<tokio::net::TcpListener, _, _>(listener, router);
+                    let server = axum::serve(Impatient(listener), router);
                     runtime.spawn(server.into_future());
                     _ = runtime.block_on(stopped);
                 }
@@ -82,5 +94,25 @@ impl Drop for MetricsServer {
             drop(stop);
             _ = thread.join();
         }
+    }
+}
+
+/// Hangs up on clients that stall, for whom axum would wait for ever.
+struct Impatient(tokio::net::TcpListener);
+
+impl Listener for Impatient {
+    type Io = DuplexStream;
+    type Addr = SocketAddr;
+
+    async fn accept(&mut self) -> (DuplexStream, SocketAddr) {
+        let (mut socket, address) = Listener::accept(&mut self.0).await;
+        let (served, mut relayed) = duplex(64 << 10);
+        let relay = async move { copy_bidirectional(&mut socket, &mut relayed).await };
+        tokio::spawn(timeout(LONGEST_CONNECTION, relay));
+        (served, address)
+    }
+
+    fn local_addr(&self) -> io::Result<SocketAddr> {
+        self.0.local_addr()
     }
 }
