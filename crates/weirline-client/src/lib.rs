@@ -2,6 +2,23 @@
 //!
 //! A [`Worker`] runs a stage as a program of its own. A [`RemotePipeline`] is the way to one pipeline
 //! for programs that send documents, or claim them by hand, and its [`Admin`] is the operator's.
+//!
+//! ```no_run
+//! # async fn example() -> Result<(), weirline_client::Error> {
+//! use weirline_client::Connection;
+//! use weirline_documents::Action;
+//!
+//! let news = Connection::new("http://127.0.0.1:7340", None)?.pipeline("news");
+//! let article = serde_json::json!({ "id": "a", "title": "Harbour news" });
+//! let receipt = news.send(&[article], Action::Add).await?;
+//! println!("{} on disk, {} refused", receipt.accepted, receipt.refused.len());
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! # Features
+//!
+//! There are none to choose.
 
 mod admin;
 mod connection;

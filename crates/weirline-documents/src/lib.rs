@@ -2,6 +2,36 @@
 //!
 //! A [`PipelineFile`] names [`Stage`]s from a [`Registry`]. Its [`DocumentPipeline`] takes a
 //! [`Document`], which never changes: each stage sees a [`View`] of it, and adds [`Edits`].
+//!
+//! ```
+//! use weirline_documents::{Document, Fate, PipelineFile, Registry};
+//!
+//! let yaml = "stages: [trim: { from: title }]";
+//! let file = PipelineFile::parse(yaml, "news.yaml", &Registry::standard())?;
+//! let document = Document::parse(br#"{"title":" Harbour news "}"#)?;
+//!
+//! let mut line = Vec::new();
+//! if let Fate::Kept(processed) = file.pipeline().process(document) {
+//!     processed.write(&mut line);
+//! }
+//! assert_eq!(line, br#"{"title":"Harbour news"}"#);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `attach` | The `attach` stage |
+//! | `extract` | The `extract` stage, and `html` |
+//! | `html` | The `html` stage |
+//! | `http` | The `fetch` stage, and the outputs for OpenSearch, Elasticsearch, Solr and webhooks |
+//! | `hydra` | The importer of Hydra's configurations, and `script` |
+//! | `nats` | The `jetstream` input and output, and `http` |
+//! | `script` | The `script` stage |
+//! | `xlsx` | XLSX sheets as input |
 
 mod attachment;
 #[cfg(any(feature = "xlsx", feature = "extract"))]

@@ -2,6 +2,29 @@
 //!
 //! A [`Server`] stores the documents that it is sent, runs their local stages through the driver of
 //! `weirline run`, leases them to workers at `remote` and `pool` stages, and delivers them.
+//!
+//! ```no_run
+//! use weirline_documents::Registry;
+//! use weirline_server::{Server, Settings, StartError};
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), StartError> {
+//!     let mut settings = Settings::default();
+//!     settings.pipelines.push("news.yaml".into());
+//!     let server = Server::start(settings, Registry::standard()).await?;
+//!     println!("the admin page is at {}", server.page_url());
+//!     std::future::pending().await
+//! }
+//! ```
+//!
+//! # Features
+//!
+//! None is on by default. Optional stages and outputs are features of `weirline-documents`.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `nats` | The module `stream`, which runs a pipeline on the partitions of a NATS JetStream stream |
+//! | `postgres` | A store in PostgreSQL, which several servers can share, and `move_store` |
 
 mod api;
 mod http;
