@@ -5,6 +5,7 @@
 //! ```
 
 mod hydra;
+mod models;
 mod parsers;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -7,7 +7,7 @@ use weirline_documents::{
     Document, Editor, Escaping, FieldPath, PipelineFile, Query, Registry, Template, View,
 };
 
-use super::{fuzz, fuzz_text};
+use super::{fuzz, fuzz_text, models};
 
 const DOCUMENT: &str = r#"{"a":"x\"é\ud83d\ude00","b":{"c":[1,-2.5e3,null]},"n":10,"a.b":true}"#;
 
@@ -33,6 +33,7 @@ fn documents() {
         let mut written = Vec::new();
         View::new(&document, &[]).write(&mut written);
         assert_eq!(written.trim_ascii(), line.trim_ascii());
+        models::document(line, &document);
         true
     });
 }
@@ -41,6 +42,7 @@ fn documents() {
 fn field_paths() {
     let document = document();
     fuzz_text(&["b.c", r"a\.b", r"é\\.x"], r"a b c \. \\ *", |text| {
+        models::field_path(text, &document);
         let Ok(path) = text.parse::<FieldPath>() else { return false };
         assert_eq!(path.to_string().parse::<FieldPath>().unwrap(), path);
         let mut editor = Editor::new("stage", View::new(&document, &[]));
@@ -62,10 +64,13 @@ fn queries() {
         r#"{"all":[{"not_equals":{"n":10.0}}]}"#,
     ];
     let document = document();
+    let model: serde_json::Value = serde_json::from_str(DOCUMENT).unwrap();
     fuzz_text(&seeds, r#"{"not": "n":0, e-9 e9223372036854775807 .000 (?i) {9}"#, |text| {
         let Ok(query) = Query::from_json(text) else { return false };
         let (view, opposite) = (View::new(&document, &[]), format!("{{\"not\":{text}}}"));
         let holds = query.holds(&view);
+        let expected = serde_json::from_str(text).ok().and_then(|it| models::holds(&it, &model));
+        assert!(expected.is_none_or(|it| it == holds));
         assert!(Query::from_json(&opposite).ok().is_none_or(|it| it.holds(&view) != holds));
         true
     });
@@ -76,6 +81,7 @@ fn templates() {
     let seeds = ["{{a}} and {{ missing:-none }}", r#"{"q":"{{a}}","all":{{b}}}"#, "/{{n}}?q={{a}}"];
     let document = document();
     fuzz_text(&seeds, r"{{ }} :- {{a}} \{{ b.c ..", |text| {
+        models::template(text);
         let Ok(template) = text.parse::<Template>() else { return false };
         let render = |escaping| {
             template.render(&mut Editor::new("stage", View::new(&document, &[])), escaping).ok()
