@@ -105,7 +105,8 @@ fn java_patterns() {
             json!({ "stageClass": "com.findwise.hydra.stage.RegexStage", "regexConfigs": [rule] });
         let configuration = Configuration { name: "s".into(), text: stage.to_string() };
         let Ok(imported) = import(&[configuration]) else { return false };
-        PipelineFile::parse(&imported.yaml, "p.yaml", &registry).unwrap();
+        let secret = |_: &str| Some("x".to_owned());
+        PipelineFile::parse_with_environment(&imported.yaml, "p.yaml", &registry, secret).unwrap();
         imported.notes.is_empty()
     });
 }
