@@ -104,12 +104,52 @@ fn patterns_mean_what_they_mean_in_java() {
         (r"\<\u00e5\x41\0101\h}", "<åAA }", json!(["<åAA }"])),
         (r"(?<=^|,)[^,]*", "a,,b", json!(["a", "", "b"])),
         (r"b*", "åb", json!(["", "b", ""])),
+        (r"(?x)[a - c]+", "abc- d", json!(["abc"])),
+        ("(?x)[a #1\n - #2\n c x -]+", "abcx- d", json!(["abcx-"])),
+        (r"[a&\v]+", "a&\nb", json!(["a&\n"])),
+        (r"(?i)\p{IsLowercase}+", "aÉǅª1", json!(["aÉǅª"])),
+        (r"(?i)\p{IsUppercase}+", "aÉǅª1", json!(["aÉǅª"])),
+        (r"(?i)\p{javaLowerCase}\P{javaUpperCase}", "aÉ1", json!(["É1"])),
+        (r"(?iU)\p{Lower}+", "aÉǅª1", json!(["aÉǅª"])),
+        (r"(?i)\p{gc=Lu}+", "aÉǅª1", json!(["aÉǅ"])),
+        (r"(?U-u)(?i)é", "éÉ", json!(["é"])),
+        (r"(?u)(?-U)(?i)é", "éÉ", json!(["é"])),
+        (r"(?iU)é", "éÉ", json!(["é", "É"])),
+        (r"(?iu)[\w]", "k\u{212a}ſ", json!(["k"])),
+        (r"(?iu)[\W]", "k\u{212a}s", json!(["\u{212a}"])),
+        (r"(?iu)[^\da-zа-я]", "K\u{212a}Я1É", json!(["É"])),
+        (r"(?iu)i|σ", "Iİı Σς", json!(["I", "İ", "ı", "Σ", "ς"])),
+        (r"(?i)[X-c]+", "xzACdé", json!(["xzAC"])),
+        (r"\R{2}", "a\r\nb\n\n", json!(["\n\n"])),
+        (r"(\R){2}", "a\r\nb\n\n", json!(["\n\n"])),
+        (r"a\R?\n", "a\r\n a\n\n", json!(["a\n\n"])),
+        (r"a\R\n|b(?:\R)?\n", "a\r\nb\r\n", json!(["a\r\n", "b\r\n"])),
+        (r"(?i)<(\w+)>.*</\1>", "<b>é</B>", json!(["<b>é</B>"])),
+        (r"(?i)(k)\1", "k\u{212a} kK", json!(["kK"])),
+        (r"(?iu)(é) \1", "é É", json!(["é É"])),
     ] {
         let rule =
             json!({ "inField": "in", "outField": "out", "regex": pattern, "substitute": "$0" });
         let config =
             format!("{{ @RegexStage, concatenateMatches: false, regexConfigs: [{rule}] }}");
         assert_eq!(out(&config, json!({ "in": text })), matches, "{pattern}");
+    }
+}
+
+#[test]
+fn a_pattern_that_would_match_otherwise_stays_remote() {
+    for (patterns, cause) in [
+        (&["[a&&]", "[&&a]", "[^&&a]", "[a&&&b]", "(?x)[a&& ]"][..], "a set on each side"),
+        (&[r"[\v-z]", "(?x)[a& &b]"], "is unclear in a class"),
+        (&[r"(?i)(é) \1", r"(?i)(.)\1", r"(?i)(?<n>\S)\k<n>", r"(?i)(\h)\1"], "needs `(?iu)`"),
+        (&["a{2,1}", "a{,1}", "a{+1}", "a{1,b}"], "no valid count"),
+    ] {
+        for pattern in patterns {
+            let config = format!("{{ @RemoveFieldsStage, removeFields: [{}] }}", json!(pattern));
+            let imported = try_import(&[("s", &config)]).unwrap();
+            assert!(imported.yaml.contains("remote"), "{pattern}");
+            assert!(imported.notes[0].contains(cause), "{}", imported.notes[0]);
+        }
     }
 }
 

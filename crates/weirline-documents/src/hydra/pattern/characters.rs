@@ -2,6 +2,7 @@
 
 use super::{MAX_DEPTH, Read, Reader};
 
+pub(super) const LINE_BREAK: &str = r"(?:\r\n|[\n\x0B\f\r\x85\u2028\u2029])";
 const VERTICAL: &str = r"\n\x0B\f\r\x85\u2028\u2029";
 const HORIZONTAL: &str = r" \t\xA0\u1680\u180E\u2000-\u200A\u202F\u205F\u3000";
 const POSIX: [&str; 13] = [
@@ -29,6 +30,10 @@ impl Reader<'_> {
             } else if self.take("[") {
                 inside += &self.class(depth + 1)?;
             } else if self.take("&&") {
+                self.skip_comments();
+                if inside.is_empty() || self.rest.starts_with([']', '&']) {
+                    return Err(r"`&&` needs a set on each side; for itself, write `\&`".into());
+                }
                 inside += "&&";
             } else {
                 inside += &self.member()?;
@@ -37,13 +42,23 @@ impl Reader<'_> {
     }
 
     fn member(&mut self) -> Read<String> {
+        // Java reads the first as U+000B, and drops the `&` of the second.
+        if self.rest.starts_with(r"\v-") {
+            return Err(r"`\v-` is unclear in a class; write `\x0B-` or `\v\-`".into());
+        }
+        let is_blank = |next: char| next == '#' || next.is_ascii_whitespace();
+        if self.has('x') && self.rest.strip_prefix('&').is_some_and(|it| it.starts_with(is_blank)) {
+            return Err(r"`&` before a space is unclear in a class; write `\&` or `&&`".into());
+        }
         let first = match self.item()? {
             Item::Set(set) => return Ok(set),
             Item::Character(first) => first,
         };
+        self.skip_comments();
         if self.rest.starts_with("-]") || self.rest.starts_with("-[") || !self.take("-") {
             return Ok(self.range(first, first));
         }
+        self.skip_comments();
         match self.item()? {
             Item::Character(last) if first <= last => Ok(self.range(first, last)),
             _ => Err("a range is not valid".into()),
@@ -77,13 +92,17 @@ impl Reader<'_> {
         } else if self.take("Z") {
             return Ok(self.last_line_end());
         } else if self.take("R") {
-            return Ok(format!(r"(?:\r\n|[{VERTICAL}])"));
+            return Ok(LINE_BREAK.into());
         } else {
             return Ok(match self.escaped_item()? {
                 Item::Character(character) => self.literal(character),
                 Item::Set(set) => set,
             });
         };
+        // Scripts ignore the case of all letters or of none, and Java here only that of ASCII.
+        if self.has('i') && !self.has('u') && !self.ascii_groups.contains(&group) {
+            return Err("under `(?i)`, a backreference to more than ASCII needs `(?iu)`".into());
+        }
         Ok(format!(r"(?{}:\{group})", if self.has('i') { "i" } else { "" }))
     }
 
@@ -139,10 +158,15 @@ impl Reader<'_> {
     fn property(&mut self) -> Read<String> {
         let name = if self.take("{") { self.until('}')?.into() } else { self.next()?.to_string() };
         let is_posix = POSIX.contains(&name.as_str());
+        let prefixes = ["Is", "gc=", "general_category="];
+        let bare = prefixes.iter().find_map(|it| name.strip_prefix(it)).unwrap_or(&name);
+        let word = bare.strip_prefix("java").unwrap_or(bare).to_lowercase();
+        let is_a_case = matches!(word.trim_end_matches("case"), "lower" | "upper" | "title");
         let unicode = match name.as_str() {
             "Lower" | "Upper" if self.has('i') && !self.has('U') => return Ok("[:alpha:]".into()),
             _ if is_posix && !self.has('U') => return Ok(format!("[:{}:]", name.to_lowercase())),
-            "Lu" | "Ll" | "Lt" | "IsLu" | "IsLl" | "IsLt" if self.has('i') => "LC",
+            _ if self.has('i') && is_a_case => "Cased",
+            _ if self.has('i') && matches!(bare, "Lu" | "Ll" | "Lt") => "LC",
             "javaLowerCase" => "Lowercase",
             "javaUpperCase" => "Uppercase",
             "javaLetter" => "L",
@@ -150,7 +174,7 @@ impl Reader<'_> {
             "javaLetterOrDigit" => return Ok(r"\p{L}\p{Nd}".into()),
             // Blocks are not known here, and a script of the same name is another set.
             _ if name.starts_with("In") => return Err(format!("the block `{name}` is unknown")),
-            _ => name.strip_prefix("Is").unwrap_or(&name),
+            _ => bare,
         };
         Ok(format!(r"\p{{{unicode}}}"))
     }

@@ -1,9 +1,11 @@
 //! Java's regular expressions, rewritten in the syntax of scripts.
 
+mod case;
 mod characters;
 
 use std::fmt::Write;
 
+use self::characters::LINE_BREAK;
 use super::parameters::{Problem, Translated};
 use crate::stages::script::compile_regex;
 
@@ -84,6 +86,8 @@ struct Reader<'a> {
     flags: String,
     /// The name, if any, of each group so far.
     groups: Vec<&'a str>,
+    /// The numbers of the closed groups that can hold nothing but ASCII.
+    ascii_groups: Vec<usize>,
     has_dot: bool,
     is_whole: bool,
 }
@@ -139,17 +143,14 @@ impl<'a> Reader<'a> {
         self.skip_comments();
         let count = match ["*", "+", "?", "{"].into_iter().find(|mark| self.take(mark)) {
             None => return Ok(atom),
-            Some("{") => match self.until('}')? {
-                count
-                    if count.splitn(2, ',').all(|it| it.bytes().all(|it| it.is_ascii_digit()))
-                        && count.starts_with(|first: char| first.is_ascii_digit()) =>
-                {
-                    format!("{{{count}}}")
-                }
-                _ => return Err("a `{` starts no count".into()),
-            },
+            Some("{") => self.count()?,
             Some(mark) => mark.to_owned(),
         };
+        // Java does not go back into a repeated `\R`, unless that is in an optional group.
+        let inside = atom.strip_prefix("(?:").or(atom.strip_prefix('('));
+        let is_grouped = inside.and_then(|it| it.strip_suffix(')')) == Some(LINE_BREAK);
+        let is_atomic = atom == LINE_BREAK || (is_grouped && !matches!(&*count, "?" | "{0,1}"));
+        let atom = if is_atomic { format!("(?>{atom})") } else { atom };
         self.skip_comments();
         match ["?", "+"].into_iter().find(|mark| self.take(mark)) {
             _ if atom.is_empty() => Err("there is nothing to repeat".into()),
@@ -158,10 +159,20 @@ impl<'a> Reader<'a> {
         }
     }
 
+    fn count(&mut self) -> Read<String> {
+        let count = self.until('}')?;
+        let (least, most) = count.split_once(',').unwrap_or((count, ""));
+        let number = |text: &str| text.parse::<u32>().ok().filter(|_| !text.starts_with('+'));
+        match number(least).is_some() && (most.is_empty() || number(most) >= number(least)) {
+            true => Ok(format!("{{{count}}}")),
+            false => Err("a `{` starts no valid count".into()),
+        }
+    }
+
     fn atom(&mut self, depth: usize) -> Read<String> {
         Ok(match self.next()? {
             '(' => self.group(depth + 1)?,
-            '[' => self.class(depth + 1).map(|class| self.folded(class))?,
+            '[' => self.class(depth + 1)?,
             '.' if self.has('s') => {
                 self.has_dot = true;
                 ".".into()
@@ -189,34 +200,24 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn folds_unicode(&self) -> bool {
-        self.has('i') && (self.has('u') || self.has('U'))
-    }
-
-    fn folded(&self, text: String) -> String {
-        if self.folds_unicode() { format!("(?i:{text})") } else { text }
+    fn other_cases(&self, first: char, last: char) -> Vec<(char, char)> {
+        if self.has('i') { case::others(first, last, self.has('u')) } else { Vec::new() }
     }
 
     fn literal(&self, character: char) -> String {
-        match self.has('i') && !self.folds_unicode() && character.is_ascii_alphabetic() {
-            true => format!("[{}]", self.range(character, character)),
-            false => self.folded(spell(character, r"\.+*?()|[]{}^$#")),
+        match self.other_cases(character, character).is_empty() {
+            true => spell(character, r"\.+*?()|[]{}^$#"),
+            false => format!("[{}]", self.range(character, character)),
         }
     }
 
-    /// For the inside of a class, with the other case of its ASCII letters where that counts.
+    /// For the inside of a class, with the other case of its letters where that counts.
     fn range(&self, first: char, last: char) -> String {
-        let one = |first, last| match (spell(first, r"\[]^-&~:"), first == last) {
+        let one = |(first, last)| match (spell(first, r"\[]^-&~:"), first == last) {
             (first, true) => first,
             (first, false) => format!("{first}-{}", spell(last, r"\[]^-&~:")),
         };
-        let mut text = one(first, last);
-        for (low, high) in [(first.max('a'), last.min('z')), (first.max('A'), last.min('Z'))] {
-            if self.has('i') && low <= high {
-                text += &one(char::from(low as u8 ^ 0x20), char::from(high as u8 ^ 0x20));
-            }
-        }
-        text
+        [(first, last)].into_iter().chain(self.other_cases(first, last)).map(one).collect()
     }
 
     fn group(&mut self, depth: usize) -> Read<String> {
@@ -241,6 +242,8 @@ impl<'a> Reader<'a> {
                     flag if !"idmsuxU".contains(flag) => {
                         return Err(format!("`{flag}` is no flag"));
                     }
+                    'U' if is_on => self.flags += "Uu",
+                    'U' => self.flags.retain(|own| !matches!(own, 'U' | 'u')),
                     flag if is_on => self.flags.push(flag),
                     flag => self.flags.retain(|own| own != flag),
                 }
@@ -249,11 +252,34 @@ impl<'a> Reader<'a> {
             self.groups.push("");
             ""
         };
+        let number = self.groups.len();
         let inside = self.alternatives(depth)?;
+        if opening.is_empty() && matches_only_ascii(&inside) {
+            self.ascii_groups.push(number);
+        }
         self.until(')')?;
         self.flags = outer_flags;
         Ok(format!("({opening}{inside})"))
     }
+}
+
+/// Whether a rewritten pattern surely matches no other characters.
+fn matches_only_ascii(pattern: &str) -> bool {
+    let mut rest = pattern.chars();
+    while let Some(next) = rest.next() {
+        let is_ascii = match next {
+            '\\' => rest.next().is_some_and(|it| match it {
+                'x' => rest.as_str().starts_with(|digit: char| digit.is_digit(8)),
+                _ => it.is_ascii_punctuation() || "nrtbBAz".contains(it),
+            }),
+            '[' => !rest.as_str().starts_with('^'),
+            _ => next.is_ascii() && next != '.',
+        };
+        if !is_ascii {
+            return false;
+        }
+    }
+    true
 }
 
 /// `character`, with a backslash if it is `special`.
