@@ -47,6 +47,12 @@ fn an_accent_drawn_over_a_letter_joins_it_and_capitals_are_rejoined() {
 }
 
 #[test]
+fn narrow_glyphs_side_by_side_are_not_joined() {
+    let page = r"BT /F 10 Tf 50 700 Td (l\355nea `if` ) Tj [(l) 250 (\355)] TJ ET";
+    assert_eq!(extracted("", "a.pdf", &pdf(page))["text"], "línea `if` lí");
+}
+
+#[test]
 fn arabic_comes_in_reading_order_also_within_a_ligature() {
     let glyph = |text| format!("/Span<</ActualText<FEFF{text}>>>BDC (x) Tj EMC ");
     let page = format!("BT /F 10 Tf {}ET", ["0645", "06440627", "0633"].map(glyph).concat());

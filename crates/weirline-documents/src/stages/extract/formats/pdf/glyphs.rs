@@ -53,6 +53,13 @@ impl Place {
         let size = (at(0.0, EM) - start).length().max((end - start).length());
         Self { start, end, direction: (at(EM, 0.0) - start).normalize(), size }
     }
+
+    fn overlaps(self, other: Self) -> bool {
+        let step = self.start.midpoint(self.end) - other.start.midpoint(other.end);
+        // The middles of narrow glyphs are close even if they stand side by side.
+        let beside = (self.start.distance(self.end) + other.start.distance(other.end)) / 2.0;
+        step.length() < OVERLAP * self.size && step.dot(self.direction).abs() < 0.75 * beside
+    }
 }
 
 impl Glyphs {
@@ -97,10 +104,7 @@ impl Device<'_> for Glyphs {
             if index == 0 && self.repeats_last_run(place, glyph.char_code(), run.glyphs().len()) {
                 return;
             }
-            let middle = place.start.midpoint(place.end);
-            let overlaps = self.last.is_some_and(|last| {
-                middle.distance(last.start.midpoint(last.end)) < OVERLAP * place.size
-            });
+            let overlaps = self.last.is_some_and(|last| place.overlaps(last));
             self.move_to(place, is_vertical);
             let is_readable = match &mut self.actual {
                 Some((text, _)) => {

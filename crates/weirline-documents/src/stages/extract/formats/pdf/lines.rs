@@ -27,7 +27,8 @@ fn accented(letter: char, accent: char) -> Option<char> {
         'ˆ' | '^' => '\u{302}',
         '~' => '\u{303}',
         'ˇ' => '\u{30c}',
-        _ => accent.nfkd().last()?,
+        // A letter that has an accent is not one.
+        _ => accent.nfkd().find(|part| *part != ' ')?,
     };
     compose(if letter == 'ı' { 'i' } else { letter }, mark)
 }
