@@ -21,6 +21,7 @@ fn text_is_laid_out_alike_with_and_without_a_selector() {
         ("a<pre>\n  x\n   y\n</pre>b", "a\n\n  x\n   y\n\nb"),
         ("<style>p{}</style><script>a('</p><b>')</script><!-- c -->seen", "seen"),
         ("a<template><p>no</p></template> 1 < 2", "a 1 < 2"),
+        ("\u{b}a\u{1} <b> b</b><p>\u{b}</p>c", "a b\n\nc"),
         ("", ""),
     ] {
         let found = read("to: t, select: [{ css: body, to: s }]", html);

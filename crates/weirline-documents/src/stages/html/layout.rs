@@ -29,14 +29,14 @@ impl Layout {
         self.gap = if self.gap >= Gap::Line { Gap::Paragraph } else { Gap::Line };
     }
 
-    /// Adds text in which each run of white space counts as one space.
+    /// Adds text in which each run of white space and control characters counts as one space.
     pub fn words(&mut self, text: &[u8]) {
-        let words = text.trim_ascii();
-        if text.first().is_some_and(u8::is_ascii_whitespace) {
+        let is_blank = |byte: &&u8| **byte <= b' ';
+        let leading = text.iter().take_while(is_blank).count();
+        let trailing = text[leading..].iter().rev().take_while(is_blank).count();
+        let words = &text[leading..text.len() - trailing];
+        if leading > 0 {
             self.gap(Gap::Space);
-        }
-        if words.is_empty() {
-            return;
         }
         self.verbatim(words);
         let start = self.text.len() - words.len();
@@ -50,7 +50,7 @@ impl Layout {
             after_space = is_space;
         }
         self.text.truncate(start + kept);
-        if text.last().is_some_and(u8::is_ascii_whitespace) {
+        if trailing > 0 {
             self.gap = Gap::Space;
         }
     }

@@ -23,7 +23,7 @@ pub(crate) struct Metadata(IndexMap<String, Vec<String>>);
 impl Metadata {
     /// Passes over an empty value.
     pub fn add(&mut self, name: &str, value: &str) {
-        let value = one_line(value.trim_matches('\0').as_bytes());
+        let value = one_line(value.as_bytes());
         if !value.is_empty() {
             self.0.entry(name.to_owned()).or_default().push(value);
         }
