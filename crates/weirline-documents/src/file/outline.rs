@@ -73,7 +73,7 @@ impl Outline {
 impl PipelineFile {
     /// Those of its stages, and those of its outputs.
     pub(super) fn outlines(&self, root: &Node, registry: &Registry) -> [Vec<Outline>; 2] {
-        let list = |key| root.get(key).and_then(|it| it.items().ok()).unwrap_or_default();
+        let list = |key| root.list(key).unwrap_or_default();
         let ids = id_fields(root);
         let stages = self.pipeline.stage_kinds().zip(list("stages")).map(|((id, kind), item)| {
             let mut outline = Outline::of(id, kind, Some(item), self);

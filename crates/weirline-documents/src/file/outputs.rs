@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::error::Mistake;
-use super::node::{Content, Node};
-use super::source::require_variables;
+use super::node::Node;
+use super::source::{require_variables, without};
 use super::stages::read_query;
 use crate::Query;
 use crate::pipeline::StageSpec;
@@ -12,15 +12,12 @@ use crate::run::OutputSpec;
 
 pub(super) fn read(items: &[Node], stages: &[StageSpec]) -> Result<Vec<OutputSpec>, Mistake> {
     let read = |item: &Node| {
-        let mut rest = item.clone();
-        if let Content::Mapping(entries) = &mut rest.content {
-            entries.retain(|(key, _)| key.text() != "when");
-            if let Some(when) = entries.iter().find_map(|(_, settings)| settings.get("when")) {
-                return Err(when.blame(
-                    "`when` is not a setting; put it beside the output's kind, with the same \
-                     indentation",
-                ));
-            }
+        let rest = without(item.clone(), &["when"]);
+        let entries = rest.entries().unwrap_or_default();
+        if let Some(when) = entries.iter().find_map(|(_, settings)| settings.get("when")) {
+            return Err(when.blame(
+                "`when` is not a setting; put it beside the output's kind, with the same indentation",
+            ));
         }
         let mut output: OutputSpec = rest.read()?;
         let when = item.get("when").map(|when| read_query(when, stages));

@@ -76,10 +76,9 @@ pub(super) fn variable(name: &str) -> Option<String> {
 }
 
 fn read(path: &Path) -> Result<String, String> {
-    if path
-        .extension()
-        .is_some_and(|it| ["jsonl", "ndjson", "csv", "tsv"].iter().any(|data| it == *data))
-    {
+    if path.extension().is_some_and(|it| {
+        ["jsonl", "ndjson", "csv", "tsv"].iter().any(|data| it.eq_ignore_ascii_case(data))
+    }) {
         return Err("this is named like data; give the pipeline file first, then the inputs".into());
     }
     let mut bytes = Vec::new();
@@ -93,7 +92,7 @@ fn read(path: &Path) -> Result<String, String> {
     String::from_utf8(bytes).map_err(|_| "not valid UTF-8; save the file as UTF-8".to_owned())
 }
 
-fn without(mut node: Node, keys: &[&str]) -> Node {
+pub(super) fn without(mut node: Node, keys: &[&str]) -> Node {
     if let Content::Mapping(entries) = &mut node.content {
         entries.retain(|(key, _)| !keys.contains(&key.text()));
     }
