@@ -138,11 +138,7 @@ fn same(a: &Json, b: &Json) -> Option<bool> {
 
 fn all(answers: impl Iterator<Item = Option<bool>>) -> Option<bool> {
     let answers = Vec::from_iter(answers);
-    if answers.contains(&Some(false)) {
-        Some(false)
-    } else {
-        answers.iter().all(Option::is_some).then_some(true)
-    }
+    answers.contains(&Some(false)).then_some(false).or((!answers.contains(&None)).then_some(true))
 }
 
 /// Whether a query holds, or `None` where this model cannot tell.
@@ -188,13 +184,11 @@ pub fn template(text: &str) {
     if text.contains(TAME) || text.contains("2135") || text.contains("%E2") {
         return;
     }
-    static DOCUMENTS: std::sync::LazyLock<[Document; 2]> = std::sync::LazyLock::new(|| {
-        let line = |it| json!({ "a": it, "b": { "c": it }, "n": 10 }).to_string();
-        [TAME, WILD].map(|it| Document::parse(line(it).as_bytes()).unwrap())
-    });
+    let line = |it| json!({ "a": it, "b": { "c": it }, "n": 10 }).to_string();
+    let documents = [TAME, WILD].map(|it| Document::parse(line(it).as_bytes()).unwrap());
     let render = |escaping| {
         let of = |it| template.render(&mut Editor::new("stage", View::new(it, &[])), escaping).ok();
-        DOCUMENTS.each_ref().map(of)
+        documents.each_ref().map(of)
     };
     let [tame, wild] = render(Escaping::Text);
     assert_eq!(tame.map(|it| it.replace(TAME, WILD)), wild);
