@@ -286,3 +286,27 @@ fn dead_letters_are_searched_in_pages() {
         assert_eq!(count(selection.clone()), expected, "{selection}");
     }
 }
+
+#[test]
+fn a_document_keeps_its_last_id_if_a_stage_drops_the_field() {
+    let (keep, worker) = ("keep: { fields: [l] }", "{ id: w, remote: {} }");
+    for (stages, expected) in [
+        (keep.to_owned(), &["a"][..]),
+        (format!("{keep}, {worker}"), &["a"]),
+        (format!("copy: {{ from: u, to: id }}, {keep}, {worker}"), &["x"]),
+        (format!("split: {{ from: l }}, {keep}, {worker}"), &["a#0", "a#1"]),
+    ] {
+        let sink = stand_in::Server::start(|_| (200, String::new()));
+        let output = format!("http: {{ url: '{}' }}", sink.url);
+        let server = Server::start(&format!("name: test\nstages: [{stages}]\noutputs: [{output}]"));
+        server.send(json!({ "id": "a", "u": "x", "l": [1, 2] }));
+        if stages.contains(worker) {
+            for _ in expected {
+                server.answer("w", &server.claim_one("w"), json!({ "verdict": "done" }));
+            }
+        }
+        assert_eq!(server.settled(), [1, 0, 0]);
+        let changes: Vec<Value> = serde_json::from_str(&sink.requests()[0].body).unwrap();
+        assert_eq!(Vec::from_iter(ids(&changes)), expected, "{stages}");
+    }
+}

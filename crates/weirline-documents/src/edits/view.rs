@@ -66,6 +66,22 @@ impl<'a> View<'a> {
         !matches!(self.locate(path), (None, false))
     }
 
+    /// The last value that is `wanted` of those that a field has been given, even if it is gone.
+    pub(crate) fn last_given(
+        &self,
+        path: &FieldPath,
+        wanted: impl Fn(&Value<'a>) -> bool,
+    ) -> Option<Value<'a>> {
+        let take = |json: Option<&'a str>| json.map(Value::borrowed).filter(&wanted);
+        let edited = self.find_layer(|layer| {
+            layer.edits.iter().rev().find_map(|edit| match edit.path.relation_to(path) {
+                Relation::Holds(rest) => take(descend(edit.json()?, rest)),
+                _ => None,
+            })
+        });
+        edited.or_else(|| take(self.document.field(path)))
+    }
+
     /// The top-level fields, each once: those that the document came with, then those that were set.
     pub(crate) fn fields(&self) -> Vec<FieldPath> {
         let text = self.document.as_str();

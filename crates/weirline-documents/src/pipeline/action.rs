@@ -1,8 +1,8 @@
 //! The action that a document's `action_field` names.
 
 use super::IdFields;
-use super::children::refuse_other_case;
-use crate::{Action, Document, View};
+use super::children::{is_set, refuse_other_case};
+use crate::{Action, Document, Fate, View};
 
 impl IdFields {
     /// Gives a document the action that its field names. An unknown one may yet be mapped by a stage.
@@ -21,12 +21,30 @@ impl IdFields {
             refuse_other_case(view, field, "action_field")?;
         }
         let action = named.unwrap_or(Ok(view.action()))?;
-        if action == Action::Delete
-            && view.get(&self.id).is_none_or(|id| id.is_null() || id.json() == "\"\"")
-        {
+        if action == Action::Delete && self.last_id(view).is_none() {
             return Err(self.delete_without_id());
         }
         Ok(action)
+    }
+
+    /// A file gets nothing but the line, so that of a delete must still hold the id.
+    pub fn check_line(&self, view: &View<'_>) -> Result<(), String> {
+        let lacks_id = || !view.get(&self.id).as_ref().is_some_and(is_set);
+        match self.action_of(view)? == Action::Delete && lacks_id() {
+            true => Err(self.delete_without_id()),
+            false => Ok(()),
+        }
+    }
+
+    /// [`Self::check_line`] for each document of a run that has only files.
+    #[inline]
+    pub fn check_lines(&self, fate: &Fate) -> Result<(), String> {
+        match fate {
+            _ if self.action.is_none() => Ok(()),
+            Fate::Kept(processed) => processed.with_view(|view| self.check_line(&view)),
+            Fate::Split(children) => children.iter().try_for_each(|it| self.check_lines(it)),
+            _ => Ok(()),
+        }
     }
 
     pub fn delete_without_id(&self) -> String {

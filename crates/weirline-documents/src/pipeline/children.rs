@@ -24,14 +24,21 @@ pub(crate) struct IdFields {
 }
 
 impl IdFields {
-    /// The text of the document's id field, if that can be an id.
+    /// The document's id: the last that it has had, since a stage may have removed the field.
+    pub fn last_id<'a>(&self, view: &View<'a>) -> Option<Value<'a>> {
+        let earlier = || view.last_given(&self.id, |id| is_set(id) && id.as_text().is_some());
+        let stored = || view.document().past()?.id.as_deref().map(Value::text);
+        view.get(&self.id).filter(is_set).or_else(earlier).or_else(stored)
+    }
+
+    /// The text of [`Self::last_id`], if that can be an id.
     pub fn own_id(&self, view: &View<'_>) -> Option<String> {
-        Some(view.get(&self.id)?.as_text()?.into_owned()).filter(|id| !id.is_empty())
+        Some(self.last_id(view)?.as_text()?.into_owned())
     }
 
     /// The document's id or, if it has none, the one that a server gave it, or a hash of its line.
     pub fn id_of<'a>(&self, view: &View<'a>) -> Result<Value<'a>, StageError> {
-        match view.get(&self.id).filter(|id| !id.is_null() && id.json() != "\"\"") {
+        match self.last_id(view) {
             Some(id) if id.as_text().is_some() => Ok(id),
             Some(id) => Err(format!(
                 "the id `{}` is {}, not text or a number; name another field with `id_field`",
@@ -49,6 +56,10 @@ impl IdFields {
             }
         }
     }
+}
+
+pub(super) fn is_set(id: &Value<'_>) -> bool {
+    !id.is_null() && id.json() != "\"\""
 }
 
 /// A header that says `SKU` for `sku` would otherwise turn updates into duplicates, or deletes into adds.

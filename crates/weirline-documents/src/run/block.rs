@@ -110,7 +110,9 @@ impl Block {
         let documents = records.chain(self.files.drain(..).map(record::decode_file));
         match routes {
             _ if with_lineage => lineage::process(documents, pipeline, routes, fates),
-            None => pipeline.process_all(documents, |origin, fate| fates.note(&origin, fate)),
+            None => pipeline.process_all(documents, |origin, fate| {
+                fates.note_for_files(&origin, fate, pipeline.ids());
+            }),
             Some(routes) => pipeline.process_families(documents, |origin, fate, parent| {
                 routes.note(fates, origin, fate, parent);
             }),

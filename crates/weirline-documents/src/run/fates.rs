@@ -7,6 +7,7 @@ use super::block::{Overlong, release_if_swollen};
 use super::ledger::Entry;
 use super::reject::{Form, Place, Reject};
 use super::routes::Routed;
+use crate::pipeline::IdFields;
 use crate::{Fate, Processed};
 
 /// What became of a block's documents, ready to be written.
@@ -73,6 +74,20 @@ impl Fates {
             }
             Ok(Fate::Split(children)) => self.note_children(origin, children),
             Err(cause) => self.reject(Reject { place, stage: None, cause }, origin),
+        }
+    }
+
+    /// [`Self::note`] in a run in which every file gets every document.
+    #[inline]
+    pub(super) fn note_for_files(
+        &mut self,
+        origin: &Origin<'_>,
+        fate: Result<Fate, String>,
+        ids: &IdFields,
+    ) {
+        match fate.as_ref().map(|fate| ids.check_lines(fate)) {
+            Ok(Err(cause)) => self.note(origin, Err(cause)),
+            _ => self.note(origin, fate),
         }
     }
 

@@ -32,7 +32,7 @@ pub(super) fn process<'a>(
         let (place, ended) = ((&*origin.file, origin.line), fate.as_ref().map_err(String::as_str));
         Journal::write_line(journal.as_deref(), place, ended, &mut fates.lineage);
         match routes {
-            None => fates.note(&origin, fate),
+            None => fates.note_for_files(&origin, fate, pipeline.ids()),
             Some(routes) => routes.note(fates, origin, fate, parent),
         }
     });

@@ -124,6 +124,7 @@ impl Served {
                 document.set_journal(journal);
                 document.with_past(Past {
                     given_id: given_id.clone(),
+                    id: part.id.clone(),
                     station: Some(checkpoint.position),
                     is_child: checkpoint.family.is_some(),
                     touched: part.touched.clone(),
@@ -238,6 +239,7 @@ impl Served {
             touched,
             saves: Vec::new(),
             answer: None,
+            id: processed.with_view(|view| pipeline.ids().own_id(&view)),
             body,
         })
     }

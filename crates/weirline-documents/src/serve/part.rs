@@ -27,6 +27,8 @@ pub struct Part {
     /// It is stored apart.
     #[serde(skip)]
     pub(super) answer: Option<Answer>,
+    /// Its id when it got here, which `body` may have lost.
+    pub(super) id: Option<String>,
     pub(super) body: String,
 }
 
@@ -53,6 +55,8 @@ pub enum Answer {
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Past {
     pub given_id: Option<String>,
+    /// See [`Part::id`].
+    pub id: Option<String>,
     /// The position of the station at which it goes on.
     pub station: Option<usize>,
     pub is_child: bool,

@@ -31,7 +31,7 @@ pub(super) fn fill_in(
 
     let layers = Vec::from_iter(inherited.iter().copied().chain(&own));
     let view = View::new(input, &layers);
-    journey.last_id = view.get(&pipeline.ids().id).map(Value::into_owned);
+    journey.last_id = pipeline.ids().last_id(&view).map(Value::into_owned);
     if matches!(journey.fate, Ending::Kept | Ending::Waiting) {
         let mut line = Vec::new();
         view.write(&mut line);

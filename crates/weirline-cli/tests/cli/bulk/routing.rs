@@ -33,6 +33,38 @@ fn a_document_is_delivered_only_if_every_output_accepts_it() {
 }
 
 #[test]
+fn a_document_keeps_its_last_id_if_a_stage_drops_the_field() {
+    let input = r#"{"id":"a","u":"x","l":[1]}
+{"id":"b","u":"y","l":[2]}
+{"id":"a","u":"x","l":[3]}
+{"id":"b","u":"y","op":"delete"}"#;
+    for (stages, id) in [
+        ("keep: { fields: [l] }", "a"),
+        ("rename: { from: id, to: ID }", "a"),
+        ("copy: { from: u, to: id }, remove: { fields: [id] }", "x"),
+        ("keep: { fields: [l] }, split: { from: l }", "a#0"),
+        ("split: { from: l }, keep: { fields: [l] }", "a#0"),
+    ] {
+        let engine = Engine::start();
+        let top = format!("action_field: op\nstages: [{stages}]");
+        folder(&top, &engine.url, "", input).run(RUN).exits(0);
+        assert_eq!(engine.ids(), id, "{stages}");
+        let stored = engine.state().stored[id].clone();
+        assert!(stored["l"] == json!([3]) || stored["l"] == 3, "{stages}: {stored}");
+    }
+}
+
+#[test]
+fn a_file_gets_no_delete_that_has_lost_its_id() {
+    for when in ["", ", when: { exists: op }"] {
+        let outputs = format!("outputs: [{{ jsonl: {{ path: o.jsonl }}{when} }}]");
+        let file = format!("action_field: op\nstages: [keep: {{ fields: [op] }}]\n{outputs}");
+        let folder = Folder::new(&file).with("in.jsonl", r#"{"id":"a","op":"delete"}"#);
+        folder.run(RUN).exits(3).says("a delete needs an id");
+    }
+}
+
+#[test]
 fn an_unknown_action_and_a_delete_with_no_id_are_rejected() {
     let engine = Engine::start();
     let input =

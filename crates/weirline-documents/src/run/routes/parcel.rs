@@ -38,6 +38,9 @@ impl Routes {
             let mut is_taken = false;
             for (_, file) in self.files.iter().zip(files).filter(|it| takes(it.0.as_deref(), &view))
             {
+                if action == Action::Delete {
+                    self.ids.check_line(&view)?;
+                }
                 match self.unsaid_delete(&view).filter(|_| parcel.fence.is_some()) {
                     Some(field) => {
                         write_edited(view, file, |it| drop(it.set(&field, Value::text("delete"))))
