@@ -19,6 +19,9 @@ fn hide_within(value: &mut Json, place: &str, is_secret: bool, taken: &mut Vec<(
         Json::Text(text) => {
             let (mut hidden, mut from) = (String::new(), 0);
             for login in logins_in(text) {
+                if is_pattern(place, &text[login.clone()]) {
+                    continue;
+                }
                 hidden += &literally(&text[from..login.start]);
                 hidden += &variable(&format!("{place} password"), taken);
                 from = login.end;
@@ -38,6 +41,13 @@ fn hide_within(value: &mut Json, place: &str, is_secret: bool, taken: &mut Vec<(
         }
         _ => {}
     }
+}
+
+/// `://([^:]+):([^@]+)@` looks for a login, and is none.
+fn is_pattern(place: &str, login: &str) -> bool {
+    let key = place.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    ["regex", "pattern", "source"].iter().any(|word| key.contains(word))
+        && ["]+", "]*", ".+", ".*", r"\w+", r"\S+"].iter().any(|repeat| login.contains(repeat))
 }
 
 /// Says what to do about a variable that `hide` has taken.

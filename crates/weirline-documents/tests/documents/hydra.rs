@@ -207,3 +207,16 @@ fn what_cannot_be_translated_stays_remote_with_its_reason() {
     assert_eq!(load(&imported.yaml).pipeline().stage_counts()[1].kind, "remote");
     assert!(try_import(&[("s", "{ @tika.TikaStage, addLanguage: 'no' }")]).is_err());
 }
+
+#[test]
+fn a_pattern_that_looks_for_a_login_is_no_secret() {
+    for pattern in [r"://([^:]+):([^\x40]+)@", r"://\w+:\w+@", "://.*:.*@(?=c)"] {
+        let rule =
+            json!({ "inField": "in", "outField": "out", "regex": pattern, "substitute": "$0" });
+        let class = "com.findwise.hydra.stage.RegexStage";
+        let text = json!({ "stageClass": class, "regexConfigs": [rule] }).to_string();
+        let imported = import(&[Configuration { name: "stage".into(), text }]).unwrap();
+        let line = fate(&load(&imported.yaml), r#"{"in":"ftp://a:b@c"}"#);
+        assert!(line.contains(r#""out":"://a:b@""#), "{pattern}: {line}");
+    }
+}
