@@ -280,7 +280,8 @@ fn a_delete_never_reads_as_an_add_in_a_table() {
             server.post(request, documents(["a"])).ok();
             (server.settled(), server.read("out.csv"), server.post("dead/search", "").text)
         };
-        let (counts, rows, letters) = served("id, t", "");
+        // With an `action_field`, only a `when` that names an action gets such a table past `check`.
+        let (counts, rows, letters) = served("id, t", ", when: { not: { action: update } }");
         assert_eq!((counts, &*rows), ([1, 0, 1], "id,t\na,x\n"));
         assert!(letters.contains(&format!("list `{field}` in its `columns`")), "{letters}");
         let (counts, rows, _) = served(&format!("id, t, {field}"), "");

@@ -138,7 +138,6 @@ impl PipelineFile {
         let inputs = root.list("inputs")?.iter().map(Node::read).collect::<Result<_, _>>()?;
         let id_field = root.get("id_field").map_or("id", Node::text);
         let stages = stages::read(root.list("stages")?, id_field, registry)?;
-        let outputs = outputs::read(root.list("outputs")?, &stages)?;
         let field = |key, default| root.get(key).map_or(Ok(FieldPath::key(default)), Node::read);
         let ids = IdFields {
             id: field("id_field", "id")?,
@@ -151,6 +150,7 @@ impl PipelineFile {
                 place.blame("`id_field` and `parent_id_field` name one field; change one of them")
             );
         }
+        let outputs = outputs::read(root.list("outputs")?, &stages, ids.action.as_ref())?;
         let tests = tests::read(root.list("tests")?, &stages)?;
         let stages = stages.into_iter().map(adapt).collect();
         let pipeline =

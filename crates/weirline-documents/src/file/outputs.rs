@@ -6,11 +6,15 @@ use super::error::Mistake;
 use super::node::Node;
 use super::source::{require_variables, without};
 use super::stages::read_query;
-use crate::Query;
 use crate::pipeline::StageSpec;
 use crate::run::OutputSpec;
+use crate::{FieldPath, Query};
 
-pub(super) fn read(items: &[Node], stages: &[StageSpec]) -> Result<Vec<OutputSpec>, Mistake> {
+pub(super) fn read(
+    items: &[Node],
+    stages: &[StageSpec],
+    action_field: Option<&FieldPath>,
+) -> Result<Vec<OutputSpec>, Mistake> {
     let read = |item: &Node| {
         let rest = without(item.clone(), &["when"]);
         let entries = rest.entries().unwrap_or_default();
@@ -22,6 +26,14 @@ pub(super) fn read(items: &[Node], stages: &[StageSpec]) -> Result<Vec<OutputSpe
         let mut output: OutputSpec = rest.read()?;
         let when = item.get("when").map(|when| read_query(when, stages));
         output.when = when.transpose()?.map(Arc::new);
+        if let Some(field) = action_field.filter(|field| !output.shows(field))
+            && !output.when.as_deref().is_some_and(Query::names_action)
+        {
+            return Err(item.blame(format!(
+                "a delete would read as an add in this table; list `{field}` in its `columns`, or \
+                 keep deletes from it with `when: {{ not: {{ action: delete }} }}`"
+            )));
+        }
         Ok(output)
     };
     items.iter().map(read).collect()

@@ -124,7 +124,7 @@ fn convert_never_loses_or_guesses() {
         convert: { from: t, type: integer }  =>  {"t":["12.0",1.5e3,"-100e-2"]}  =>  {"t":[12,1500,-1]}
         convert: { from: t, type: integer }  =>  {"t":"1.5"}  =>  !not a whole number
         convert: { from: t, type: integer }  =>  {"t":"1.000"}  =>  !may be in thousands
-        convert: { from: t, type: integer }  =>  {"t":1e999999999}  =>  !too large
+        convert: { from: t, type: integer }  =>  {"t":1e999999999}  =>  !exponent over 1000
         convert: { from: t, type: boolean }  =>  {"t":2}  =>  !not a boolean
         convert: { from: t, type: text }  =>  {"t":[19.90,true," "]}  =>  {"t":["19.90","true"," "]}
     "#,

@@ -134,3 +134,12 @@ fn a_file_saved_on_windows_loads() {
     assert_eq!(load("\u{FEFF}name: news\r\nstages:\r\n  - discard:\r\n").name(), "news");
     assert_eq!(load("stages:").name(), "test");
 }
+
+#[test]
+fn a_table_that_cannot_show_a_delete_is_refused() {
+    let file = |output: &str| crate::try_load(&format!("action_field: op\noutputs: [{output}]"));
+    let error = file("csv: { path: o.csv, columns: [id] }").err().unwrap().to_string();
+    assert!(error.contains("list `op` in its `columns`"), "{error}");
+    assert!(file("csv: { path: o.csv, columns: [id, op] }").is_ok());
+    assert!(file("{ csv: { path: o.csv, columns: [id] }, when: { action: add } }").is_ok());
+}
