@@ -60,7 +60,7 @@ pub(crate) fn write_document<'a, L>(
 ) {
     let (text, mut fields) = (document.as_str(), Fields::new());
     // With room for a few edits, so that a large document is not moved for their sake.
-    out.reserve(text.len() + 1024);
+    out.reserve(text.len() + 256);
     layers.fold(
         &mut fields,
         #[inline(always)]
@@ -139,12 +139,7 @@ fn write_object<'a>(
 impl<'a> Fields<'a> {
     #[inline(always)]
     fn new() -> Self {
-        Self {
-            list: Vec::with_capacity(MOST_SCANNED),
-            inside: Vec::new(),
-            tags: Tags::default(),
-            positions: None,
-        }
+        Self { list: Vec::new(), inside: Vec::new(), tags: Tags::default(), positions: None }
     }
 
     /// The position of the field that `member` is, if it is changed.
@@ -179,6 +174,9 @@ impl<'a> Fields<'a> {
 
     #[inline(always)]
     fn add(&mut self, key: Key<'a>, state: State<'a>, lost_place: bool) {
+        if self.list.capacity() == 0 {
+            self.list = Vec::with_capacity(MOST_SCANNED);
+        }
         self.tags.insert(key.tag);
         // Filled in place: a whole field is built elsewhere first, and its move stalls the processor.
         let field = self.list.push_mut(Field::BLANK);

@@ -25,8 +25,10 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use compact_str::CompactString;
 pub(crate) use courier::{Courier, Receipts};
 pub(crate) use futures_util::future::BoxFuture;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Action;
 use crate::pipeline::IdFields;
@@ -93,7 +95,7 @@ pub(crate) type Attempt<'a, T> = BoxFuture<'a, Result<T, Failure>>;
 /// One document for one output.
 #[derive(Clone)]
 pub(crate) struct Item {
-    pub id: String,
+    pub id: CompactString,
     /// The id of the source document, if this is a child of it.
     #[cfg_attr(not(feature = "nats"), expect(dead_code, reason = "only streams have partitions"))]
     pub parent: Option<String>,
@@ -102,6 +104,9 @@ pub(crate) struct Item {
     pub body: Vec<u8>,
     pub fence: Option<Fence>,
 }
+
+/// Inline, as ids are, because what one thread allocates is slow to free on another.
+pub(crate) type Items = SmallVec<[Item; 1]>;
 
 /// What lets an index refuse a write that a stalled process makes too late. A run over files has none.
 #[derive(Debug, Clone, Copy)]
@@ -119,8 +124,8 @@ pub(crate) struct Change {
     /// Names it in its receipt.
     pub ticket: u64,
     /// Of the source document. Changes with one id take effect in the order of their arrival.
-    pub id: String,
-    pub items: Vec<Item>,
+    pub id: CompactString,
+    pub items: Items,
     /// Once its items are accepted, all else that is stored of this id and its children is stale.
     pub sweeps: bool,
     /// What the sender holds in memory until the receipt, which counts toward push-back.
@@ -179,14 +184,14 @@ pub(crate) struct Batching {
 impl Change {
     /// Deletes one id under a run, which has no fence.
     pub fn delete(ticket: u64, id: &str, body: Vec<u8>, sweeps: bool) -> Self {
-        let items = vec![Item { body, ..Item::delete(id.into(), None) }];
+        let items = smallvec![Item { body, ..Item::delete(id.into(), None) }];
         Self { ticket, id: id.into(), items, sweeps, held_bytes: 0, fence: None }
     }
 }
 
 impl Item {
     fn delete(id: String, fence: Option<Fence>) -> Self {
-        Self { id, parent: None, action: Action::Delete, body: Vec::new(), fence }
+        Self { id: id.into(), parent: None, action: Action::Delete, body: Vec::new(), fence }
     }
 
     /// About what it adds to a request.

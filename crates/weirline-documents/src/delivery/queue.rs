@@ -67,7 +67,7 @@ impl Queue {
 
     pub fn push(&mut self, change: Change, now: Instant) {
         self.held = self.held.plus(Size::held_by(&change));
-        match self.later.entry(change.id.as_str().into()) {
+        match self.later.entry(change.id.clone()) {
             Entry::Occupied(mut later) => later.get_mut().push_back((now, change)),
             Entry::Vacant(free) => {
                 free.insert(VecDeque::new());

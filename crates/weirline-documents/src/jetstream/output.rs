@@ -59,7 +59,7 @@ impl Publisher {
     /// `twin` counts the children before it that have its id.
     fn key(&self, item: &Item, twin: u32) -> String {
         let version = item.fence.map_or_else(
-            || *lock(&self.unconfirmed).entry(item.id.clone()).or_insert(fastrand::i64(..)),
+            || *lock(&self.unconfirmed).entry(item.id.to_string()).or_insert(fastrand::i64(..)),
             |fence| fence.version,
         );
         let named = format!("{version} {twin} {:?} {}", self.pipeline, item.id);
@@ -78,7 +78,7 @@ impl Output for Publisher {
             let mut twins = HashMap::new();
             let sent = Vec::from_iter(items.iter().map(|item| {
                 let twin = *twins.entry(&item.id).and_modify(|it| *it += 1).or_insert(0);
-                let family = item.parent.as_ref().unwrap_or(&item.id);
+                let family = item.parent.as_deref().unwrap_or(&item.id);
                 let place = (stream, partition_of(family, stream.partitions));
                 let message = Outgoing::document(place, &item.id, item.action, item.body.clone());
                 connection.publish(message.once(self.key(item, twin)))
@@ -93,7 +93,7 @@ impl Output for Publisher {
                 });
             }
             let mut unconfirmed = lock(&self.unconfirmed);
-            items.iter().for_each(|item| _ = unconfirmed.remove(&item.id));
+            items.iter().for_each(|item| _ = unconfirmed.remove(item.id.as_str()));
             Ok(verdicts)
         })
     }

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use compact_str::CompactString;
 use hashbrown::HashMap;
 
 use super::driver::lock;
@@ -34,7 +35,7 @@ pub(super) enum Ending {
 pub(super) struct Entry {
     /// None for the delete of a vanished one.
     origin: Option<Origin<'static>>,
-    id: Option<String>,
+    id: Option<CompactString>,
     /// Its fate and what it adds to the counts, if no output refuses it.
     ending: Ending,
     counts: Counts,
@@ -51,7 +52,7 @@ impl Entry {
 
     pub fn awaiting(
         origin: Origin<'_>,
-        id: Option<String>,
+        id: Option<CompactString>,
         counts: Counts,
         awaited: usize,
     ) -> Self {
@@ -61,7 +62,7 @@ impl Entry {
 
     pub fn vanished(id: String, awaited: usize) -> Self {
         let (ending, counts) = (Ending::Delivered, Counts::default());
-        Self { origin: None, id: Some(id), ending, counts, awaited, refusal: None }
+        Self { origin: None, id: Some(id.into()), ending, counts, awaited, refusal: None }
     }
 }
 

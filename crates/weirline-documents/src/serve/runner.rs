@@ -229,7 +229,7 @@ impl<Q: Queue> Legs<Q> {
             let sent = served.refuse_false_actions(fate);
             match sent.and_then(|()| served.routes.route(fate, family, sending, routed)) {
                 Ok(sent) => {
-                    rename(passage, sent.id);
+                    rename(passage, sent.id.map(Into::into));
                     let is_kept = sent.taken > 0 || (served.outputs.is_empty() && sent.kept > 0);
                     if is_kept { End::Delivered } else { End::Discarded }
                 }

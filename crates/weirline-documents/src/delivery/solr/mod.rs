@@ -104,7 +104,7 @@ impl Output for Solr {
             let answer = self.update(&within, commands + "}").await?;
             for error in answer["responseHeader"]["errors"].as_array().into_iter().flatten() {
                 let why = self.connection.quote(error["message"].as_str().unwrap_or("no reason"));
-                match items.iter().position(|item| error["id"] == item.id) {
+                match items.iter().position(|item| error["id"] == item.id.as_str()) {
                     Some(at) => verdicts[at] = Verdict::Refused(why),
                     None => return Err(Failure::Refused(why)),
                 }

@@ -4,13 +4,14 @@ mod parcel;
 
 use std::sync::Arc;
 
+use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use self::parcel::{Parcel, write_edited};
 use super::fates::{Fates, Origin};
 use super::ledger::{Ending, Entry};
 use super::{Counts, OutputSpec};
-use crate::delivery::{Change, Fence, Service};
+use crate::delivery::{Change, Fence, Items, Service};
 use crate::pipeline::IdFields;
 use crate::{Action, Fate, FieldPath, PipelineFile, Query, Value, View};
 
@@ -39,7 +40,7 @@ pub(crate) struct Routed {
 /// What [`Routes::route`] did with one source document.
 pub(crate) struct Sent {
     /// The id under which services get it or its children.
-    pub id: Option<String>,
+    pub id: Option<CompactString>,
     /// How many of its documents passed the stages, and how many of those go anywhere.
     pub kept: u64,
     pub taken: u64,
@@ -124,8 +125,8 @@ impl Routes {
             own => (std::slice::from_ref(own), false),
         };
         let lengths = SmallVec::<[usize; 4]>::from_iter(routed.files.iter().map(Vec::len));
-        let items = vec![Vec::new(); self.services.len()];
-        let mut parcel = Parcel { id: parent, fence, items, kept: 0, taken: 0 };
+        let items = self.services.iter().map(|_| Items::new()).collect();
+        let mut parcel = Parcel { id: parent.map(Into::into), fence, items, kept: 0, taken: 0 };
         let packed = family.iter().try_for_each(|fate| match fate {
             Fate::Kept(processed) => self.pack(processed, is_split, &mut parcel, &mut routed.files),
             _ => Ok(()),

@@ -1,14 +1,17 @@
 //! A document as each output gets it.
 
+use compact_str::CompactString;
+use smallvec::SmallVec;
+
 use super::{Route, Routes, takes};
-use crate::delivery::{Fence, Item};
+use crate::delivery::{Fence, Item, Items};
 use crate::{Action, Editor, Edits, FieldPath, Processed, Value, View};
 
 /// What one source document has for the outputs.
 pub(super) struct Parcel {
-    pub id: Option<String>,
+    pub id: Option<CompactString>,
     pub fence: Option<Fence>,
-    pub items: Vec<Vec<Item>>,
+    pub items: SmallVec<[Items; 1]>,
     pub kept: u64,
     pub taken: u64,
 }
@@ -53,13 +56,14 @@ impl Routes {
             if !self.services.is_empty() {
                 let id = self.ids.id_of(&view).map_err(|error| error.to_string())?;
                 let id = id.as_text().unwrap_or_default();
-                let family = parcel.id.get_or_insert_with(|| id.to_string());
+                let family = parcel.id.get_or_insert_with(|| (*id).into());
                 for (route, items) in self.services.iter().zip(&mut parcel.items) {
                     if takes(route.when.as_deref(), &view) {
-                        let body = self.body(route, view, &id, is_child.then_some(family))?;
-                        let parent = is_child.then(|| family.clone());
+                        let body =
+                            self.body(route, view, &id, is_child.then_some(family.as_str()))?;
+                        let parent = is_child.then(|| family.to_string());
                         items.push(Item {
-                            id: id.to_string(),
+                            id: (*id).into(),
                             parent,
                             action,
                             body,
@@ -70,7 +74,7 @@ impl Routes {
                 }
             }
             if parcel.id.is_none() && parcel.fence.is_some() {
-                parcel.id = self.ids.own_id(&view);
+                parcel.id = self.ids.own_id(&view).map(Into::into);
             }
             (parcel.kept, parcel.taken) = (parcel.kept + 1, parcel.taken + u64::from(is_taken));
             Ok(())
@@ -104,7 +108,7 @@ impl Routes {
         id: &str,
         parent: Option<&str>,
     ) -> Result<Vec<u8>, String> {
-        let mut body = Vec::with_capacity(view.document().as_str().len() + 256);
+        let mut body = Vec::new();
         let reserved = route.reserved.as_ref().and_then(|it| Some((it, view.get(it)?)));
         // A child's may still be that of its parent.
         if let Some((field, value)) = &reserved

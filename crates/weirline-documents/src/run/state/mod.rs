@@ -117,7 +117,10 @@ impl State {
             for Change { ticket, id, items, .. } in changes {
                 for item in items.iter().filter(|item| item.action != Action::Delete) {
                     for (output, id) in [(&*service.key, &item.id), (FAMILY, id)] {
-                        ids[*ticket as usize].entry(output.into()).or_default().insert(id.clone());
+                        ids[*ticket as usize]
+                            .entry(output.into())
+                            .or_default()
+                            .insert(id.to_string());
                     }
                 }
             }
