@@ -51,7 +51,7 @@ CASES = [
     ("script", "script: {source: 'doc.length = doc.text.len();'}", "text"),
 ]
 # Their time is that of a file, a service or a worker, and not of the document.
-EXCUSED = {"attach", "extract", "fetch", "remote"}
+EXCUSED = {"attach", "extract", "fetch", "pool", "remote"}
 # The bytes of the bulk field, and the number of documents.
 SIZES = [(100, 100_000), (100_000, 200)]
 VOCABULARY = "the of and a to in weir lock River water gauge level flows über Åland 1897 measured"
