@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::json::{self, Key, Member, ParseError, scan_object};
 use crate::lineage::Journal;
+use crate::past::Past;
 use crate::path::Keys;
-use crate::serve::Past;
 use crate::{Attachment, FieldPath, Parent};
 
 /// A JSON object, kept as the text it came as. It never changes: stages lay edits over it.

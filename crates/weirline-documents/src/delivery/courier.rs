@@ -12,7 +12,7 @@ use tokio::task::AbortHandle;
 use super::queue::Queue;
 use super::trip::Trips;
 use super::{Batching, Change, Output};
-use crate::run::lock;
+use crate::lock::lock;
 
 /// Learns how changes ended.
 pub(crate) trait Receipts: Send + Sync + 'static {

@@ -10,7 +10,7 @@ use weirline::wrapper::Retry;
 use weirline::{Batch, Component, Error, Pipeline, Step};
 
 use super::{Batching, Change, Failure, Family, Item, Output, Verdict};
-use crate::run::lock;
+use crate::lock::lock;
 
 /// How often an outage is mentioned while it lasts.
 const REMINDER: Duration = Duration::from_secs(30);

@@ -10,7 +10,7 @@ use std::convert::Infallible;
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread;
 
 use self::compare::Comparison;
@@ -19,6 +19,7 @@ use self::stages::{Defined, Stages};
 use self::tally::{Batch, Changed, Tally};
 use self::version::Version;
 use crate::file::Source;
+use crate::lock::lock;
 use crate::registry::Run;
 use crate::run::{Documents, InputSpec, Read, RunError};
 use crate::{LoadError, Outcome, Registry, Value};
@@ -114,7 +115,7 @@ impl Diff {
     fn work(&self, documents: &Mutex<Documents>, queue: &SyncSender<Receiver<Answer>>) {
         loop {
             let (answer, place) = sync_channel(1);
-            let mut reader = documents.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut reader = lock(documents);
             let records = next_batch(&mut reader, self.batch_records);
             if records.as_ref().is_ok_and(Vec::is_empty) || queue.send(place).is_err() {
                 return;

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use super::{Length, LoadError, Mistake, Node, Outline, PipelineFile, Source, Warning};
 use crate::Registry;
+use crate::past::take_answer;
 use crate::pipeline::StageSpec;
 use crate::registry::Run;
 use crate::run::Appender;
-use crate::serve::{Patience, Station, WorkerSettings, take_answer};
+use crate::serve::{Patience, Station, WorkerSettings};
 use crate::stages::is_station;
 
 /// What a server needs of a file.

@@ -10,8 +10,8 @@ use tokio::sync::OnceCell;
 
 use super::{Address, Connection, Error, Outgoing, Stream, partition_of};
 use crate::delivery::{Attempt, Batching, Failure, Item, Output, Service, Verdict};
+use crate::lock::lock;
 use crate::pipeline::IdFields;
-use crate::run::lock;
 
 pub(super) struct Target {
     pub address: Address,

@@ -7,7 +7,7 @@ mod entry;
 mod snapshot;
 mod text;
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use smallvec::SmallVec;
@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 pub(crate) use self::snapshot::Snapshot;
 use self::text::Text;
 use crate::file::Secrets;
+use crate::lock::lock;
 use crate::{Edit, Editor, Edits, Fate, FieldPath, Query, Value, View};
 
 /// Travels with a document whose lineage is wanted.
@@ -201,7 +202,7 @@ impl Journal {
     }
 
     fn pages(&self) -> MutexGuard<'_, Pages> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::text::Text;
 use super::{Journal, Pages};
 use crate::file::Secrets;
-use crate::serve::Change;
+use crate::past::Change;
 use crate::{Edit, Value};
 
 const WAITING: &str = "waiting";

@@ -17,6 +17,7 @@ use std::time::Duration;
 use super::block::Block;
 use super::fates::Fates;
 use super::{Counts, RunError};
+use crate::lock::lock;
 
 /// No block is read while this much input awaits its destination, however many cores there are.
 const BYTES_IN_FLIGHT: u64 = 12 << 20;
@@ -293,9 +294,4 @@ impl<W: Work, S: Source<W::Block>, D: Destination<W::Fates>> Driver<W, S, D> {
             self.stopper.end(ending.and_then(finish));
         }
     }
-}
-
-/// A panic ends the run with an error, so what a poisoned lock guards is never taken for a result.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use super::block::Blocks;
-use super::driver::{Control, Driver, Source, lock};
+use super::driver::{Control, Driver, Source};
 use super::guard::{self, Written};
 use super::input::{Inputs, OwnFiles};
 use super::ledger::{Ledger, Watcher};
@@ -16,6 +16,7 @@ use super::{
     spec,
 };
 use crate::PipelineFile;
+use crate::lock::lock;
 use crate::stages::is_station;
 
 /// One run of a pipeline file over its inputs.

@@ -5,12 +5,12 @@ use std::sync::{Arc, Mutex};
 use compact_str::CompactString;
 use hashbrown::HashMap;
 
-use super::driver::lock;
 use super::fates::{Fates, Origin};
 use super::output::Rejects;
 use super::{Counts, RunError, Stopper};
 use crate::PipelineFile;
 use crate::delivery::{Change, Receipts};
+use crate::lock::lock;
 
 /// Learns the final fate of each source document, in no set order.
 pub(super) trait Watcher: Send + 'static {

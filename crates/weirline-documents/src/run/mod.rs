@@ -26,7 +26,7 @@ mod table;
 
 pub use documents::{Documents, Read};
 pub use driver::Stopper;
-pub(crate) use driver::{Control, Destination, Driver, Settled, Source, Work, lock};
+pub(crate) use driver::{Control, Destination, Driver, Settled, Source, Work};
 pub use error::{RunError, Unfinished};
 pub use job::{Job, Progress};
 pub(crate) use output::Appender;

@@ -1,7 +1,7 @@
 //! A served pipeline as the engine would describe it, with fields in place of types.
 
 use std::collections::{BTreeSet, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use weirline::wrapper::WrapperDescription;
 use weirline::{ComponentDescription, Description, Family, Timing};
@@ -9,6 +9,7 @@ use weirline::{ComponentDescription, Description, Family, Timing};
 use super::Served;
 use crate::file::Outline;
 use crate::hide_logins;
+use crate::lock::lock;
 use crate::path::Relation;
 use crate::trace::{Journey, Trace};
 
@@ -36,7 +37,7 @@ impl Graph {
     }
 
     fn stages(&self) -> MutexGuard<'_, Vec<Outline>> {
-        self.stages.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.stages)
     }
 }
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
 use super::{End, Load, Queue, Served};
 use crate::delivery::{Change, Receipts};
-use crate::run::{Appender, RunError, Stopper, lock};
+use crate::lock::lock;
+use crate::run::{Appender, RunError, Stopper};
 
 /// No more is taken while this much has not been settled.
 const MOST_BYTES: usize = 48 << 20;

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use super::part::add_once;
 use super::queue::{FileReader, attachment};
-use super::{Checkpoint, End, File, Part, Passage, Past, Served, Station, Stop};
+use super::{Checkpoint, End, File, Part, Passage, Served, Station, Stop};
 use crate::ending::{history, written};
 use crate::lineage::Journal;
+use crate::past::Past;
 use crate::{Attachment, Document, Fate, Processed};
 
 /// The most that a file may hold which a stage attaches before a station.

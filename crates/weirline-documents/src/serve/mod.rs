@@ -15,14 +15,14 @@ mod runner;
 mod station;
 
 use self::graph::Graph;
-pub use self::part::{Answer, Change, Part};
-pub(crate) use self::part::{Past, take_answer};
+pub use self::part::Part;
 pub use self::queue::{End, Load, Passage, Queue, Stop};
 pub use self::record::{Checkpoint, File, Record};
 pub use self::runner::Runner;
 pub use self::station::{Patience, Station, WorkerSettings};
 use crate::file::{Loaded, Outline, Source};
 use crate::lineage::Journal;
+pub use crate::past::{Answer, Change};
 use crate::run::{OutputSpec, Routes};
 use crate::trace::Trace;
 use crate::{Action, Document, Fate, FieldPath, LoadError, PipelineFile, Registry, View, Warning};

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use super::{Checkpoint, File, Part, Record};
-use crate::run::lock;
+use crate::lock::lock;
 
 /// A server's store, as the runner of one version of a pipeline sees it. Its methods block.
 pub trait Queue: Send + Sync + 'static {

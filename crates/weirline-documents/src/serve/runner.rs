@@ -8,8 +8,9 @@ use super::leg::rename;
 use super::queue::FileReader;
 use super::{End, Load, Passage, Queue, Served};
 use crate::delivery::{Courier, Fence};
+use crate::lock::lock;
 use crate::run::{
-    Appender, Control, Destination, Driver, Routed, RunError, Settled, Source, Stopper, Work, lock,
+    Appender, Control, Destination, Driver, Routed, RunError, Settled, Source, Stopper, Work,
     send_all, start_couriers,
 };
 

@@ -4,11 +4,12 @@
 //! are built once for all tests.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::case::StandIn;
+use crate::lock::lock;
 use crate::pipeline::StageSpec;
 use crate::registry::{AnyAsyncStage, Run};
 use crate::{Editor, Lasting, Outcome, StageError};
@@ -52,7 +53,7 @@ impl StandIns {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

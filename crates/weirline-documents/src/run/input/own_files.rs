@@ -5,7 +5,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use crate::run::driver::lock;
+use crate::lock::lock;
 
 #[derive(Default)]
 pub(in crate::run) struct OwnFiles {

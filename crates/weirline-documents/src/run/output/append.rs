@@ -8,8 +8,8 @@ use std::sync::{Arc, Mutex};
 use super::Target;
 use super::csv::Table;
 use super::tail::Layout;
+use crate::lock::lock;
 use crate::run::OutputSpec;
-use crate::run::driver::lock;
 use crate::run::spec::extensions;
 
 pub(crate) struct Appender {

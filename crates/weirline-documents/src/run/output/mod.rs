@@ -22,8 +22,9 @@ pub(super) use target::{Replacement, Target};
 pub(super) use writer::Output;
 
 use super::RunError;
-use super::driver::{Destination, lock};
+use super::driver::Destination;
 use super::fates::Fates;
+use crate::lock::lock;
 
 pub(super) struct Files {
     pub outputs: Vec<Output>,

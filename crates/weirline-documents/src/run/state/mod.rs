@@ -18,7 +18,7 @@ use self::journal::{Ids, Journal};
 use self::stamp::{digest, digest_of_file};
 use self::survey::Survey;
 use super::block::Block;
-use super::driver::{Destination, Source, lock};
+use super::driver::{Destination, Source};
 use super::fates::{Fates, Origin};
 use super::input::OwnFiles;
 use super::input::file::Found;
@@ -27,6 +27,7 @@ use super::output::{Files, Services, Target};
 use super::routes::Routed;
 use super::{InputSpec, OutputSpec, RunError, StateCounts};
 use crate::delivery::Change;
+use crate::lock::lock;
 use crate::{Action, PipelineFile};
 
 #[derive(Clone)]

@@ -11,6 +11,7 @@ use std::{env, thread};
 use serde_json::value::RawValue;
 
 use super::wire::{self, CHILD_ARGUMENT, Reply, Request, Settings};
+use crate::lock::lock;
 use crate::{Attachment, Lasting, StageError};
 
 static POOL: Mutex<Pool> = Mutex::new(Pool { program: Program::Unset, idle: Vec::new(), busy: 0 });
@@ -30,7 +31,7 @@ enum Program {
 }
 
 fn pool() -> MutexGuard<'static, Pool> {
-    POOL.lock().unwrap_or_else(PoisonError::into_inner)
+    lock(&POOL)
 }
 
 /// Names the program that the `extract` stage starts as its child process, where you cannot call

@@ -1,7 +1,7 @@
 //! `doc`: the fields of a document, as a script sees them.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use compact_str::CompactString;
 use indexmap::IndexMap;
@@ -11,6 +11,7 @@ use super::Fallible;
 use super::engine::check_size;
 use super::values;
 use crate::json::{members, unquote};
+use crate::lock::lock;
 use crate::{Editor, FieldPath, StageError, Value};
 
 /// A script's values cannot borrow, so this holds a copy of the document's text. A field is only
@@ -73,7 +74,7 @@ impl Fields {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 
     fn read<T>(&self, key: &str, with: impl FnOnce(Option<&str>) -> T) -> T {

@@ -1,6 +1,6 @@
 //! A page as a tree of elements, for scripts.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use ego_tree::NodeId;
 use ego_tree::iter::Edge;
@@ -10,6 +10,7 @@ use scraper::{ElementRef, Html, HtmlTreeSink, Node, Selector};
 
 use super::Fallible;
 use super::engine::{check_size, check_time};
+use crate::lock::lock;
 
 /// The elements that stand apart from the text around them.
 const BLOCKS: &str = "address article aside blockquote body br caption dd details div dl dt \
@@ -43,7 +44,7 @@ fn parse(mut html: &str) -> Fallible<Element> {
 impl Element {
     /// The page itself is read as its `html` element.
     fn with<T>(&self, read: impl FnOnce(ElementRef<'_>) -> T) -> T {
-        let page = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let page = lock(&self.0);
         let element = page.tree.get(self.1).and_then(ElementRef::wrap);
         read(element.unwrap_or_else(|| page.root_element()))
     }
