@@ -116,3 +116,24 @@ impl Listener for Impatient {
         self.0.local_addr()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::time::Instant;
+
+    use super::*;
+
+    #[tokio::test(start_paused = true)]
+    async fn a_stalled_client_is_dropped() -> io::Result<()> {
+        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let mut client = tokio::net::TcpStream::connect(listener.local_addr()?).await?;
+        let start = Instant::now();
+        tokio::spawn(axum::serve(Impatient(listener), Router::new()).into_future());
+        client.write_all(b"GET /met").await?;
+        // A reset is a way to be dropped too.
+        assert_eq!(client.read_to_end(&mut Vec::new()).await.unwrap_or(0), 0);
+        assert!(start.elapsed() >= LONGEST_CONNECTION);
+        Ok(())
+    }
+}

@@ -2,7 +2,6 @@
 
 use std::io::{Read, Write};
 use std::net::{TcpListener, TcpStream};
-use std::time::Duration;
 
 use tracing::subscriber::NoSubscriber;
 use weirline::Metrics;
@@ -28,16 +27,6 @@ fn a_blocking_program_serves_until_the_server_is_dropped() -> Outcome {
     assert!(taken.starts_with(&format!("cannot serve metrics on {address}: ")), "{taken}");
     drop(server);
     TcpListener::bind(address)?;
-    Ok(())
-}
-
-#[test]
-fn a_stalled_client_is_dropped() -> Outcome {
-    let server = Metrics::new().serve("127.0.0.1:0")?;
-    let mut stream = TcpStream::connect(server.address())?;
-    stream.set_read_timeout(Some(Duration::from_secs(90)))?;
-    stream.write_all(b"GET /met")?;
-    assert_eq!(stream.read_to_end(&mut Vec::new())?, 0);
     Ok(())
 }
 
