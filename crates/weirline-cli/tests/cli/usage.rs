@@ -85,6 +85,7 @@ fn help_and_man_pages_have_examples() {
 
 #[test]
 #[cfg(unix)]
+#[ignore = "needs bash"]
 fn bash_completes_an_option() {
     let folder = Folder::new(PASS_THROUGH);
     let script = folder.run("completions bash").exits(0).stdout

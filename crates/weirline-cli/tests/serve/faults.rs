@@ -178,6 +178,8 @@ fn each_document_is_processed_wholly_by_one_version() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_acknowledges_nothing_and_loses_nothing() {
+    use rustix::process::{Pid, Resource, getrlimit, prlimit};
+
     for restarts in [false, true] {
         let mut server = Server::prepare(&pipeline("[]"));
         server.prelude = "ulimit -S -f 8000".into();
@@ -191,11 +193,8 @@ fn a_full_disk_acknowledges_nothing_and_loses_nothing() {
             server.prelude.clear();
             server.restart();
         } else {
-            let process = server.process_id().to_string();
-            let freed = std::process::Command::new("prlimit")
-                .args(["--fsize=unlimited:", "--pid", &process])
-                .status();
-            assert!(freed.unwrap().success());
+            let process = Pid::from_raw(server.process_id() as i32).unwrap();
+            prlimit(Some(process), Resource::Fsize, getrlimit(Resource::Fsize)).unwrap();
         }
         server.post("resume", "").ok();
         server.send(&large);

@@ -10,6 +10,7 @@ fn block(language: &str) -> &'static str {
 }
 
 #[test]
+#[ignore = "needs curl"]
 fn the_first_example_does_what_the_page_says() {
     let server = Server::start(block("yaml"));
     // The server has been started on a free port, and the commands wait for it to catch up.

@@ -28,6 +28,7 @@ impl Drop for Python {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn it_edits_fails_reconnects_and_stops() {
     let mut server = Server::start(&pipeline("[{ id: w, remote: { from: a.title } }]"));
     let mut python = Python::start(&server, "");
@@ -45,6 +46,7 @@ fn it_edits_fails_reconnects_and_stops() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn it_extends_a_lease_and_copies_numbers_as_they_are() {
     let server = Server::start(&pipeline("[{ id: w, remote: {}, timeout: 1500ms, retry: 0 }]"));
     let slow = "{'verdict': 'done', 'edits': [{'field': 'copy', 'value': document['n']}]}";
@@ -58,6 +60,7 @@ fn it_extends_a_lease_and_copies_numbers_as_they_are() {
 }
 
 #[test]
+#[ignore = "needs Python"]
 fn a_wrong_parameter_stops_it_at_the_start() {
     let server = Server::start(&pipeline("[{ id: w, remote: { to: [] } }]"));
     assert_eq!(Python::start(&server, "").0.wait().unwrap().code(), Some(1));
