@@ -68,7 +68,22 @@ def files(folder: Path) -> None:
     beside("100,000 files, beside cat", folder, run("files/*.jsonl"), cat, 3)
 
 
-JOBS = {job.__name__: job for job in (ten_documents, rejects, stages, files)}
+def options(folder: Path) -> None:
+    write(folder / "in.jsonl", "spaces")
+    for option in ("--lineage", "--log-format json", "-v", "-vv"):
+        job = run("in.jsonl") + option.split()
+        beside(f"{option}, beside the defaults", folder, job, run("in.jsonl"), 11)
+
+
+def size(folder: Path) -> None:
+    write(folder / "in.jsonl", "spaces", size=200_000_000)
+    (folder / "more.jsonl").write_bytes((folder / "in.jsonl").read_bytes() * 10)
+    more, less = (["time", "-f%M", f"-o{it}.kB", *run(f"{it}.jsonl")] for it in ("more", "in"))
+    beside("2 GB, beside 200 MB", folder, more, less, 3)
+    print("peaks in MB:", *(int((folder / it).read_text()) // 1024 for it in ("more.kB", "in.kB")))
+
+
+JOBS = {job.__name__: job for job in (ten_documents, rejects, stages, files, options, size)}
 binary = str(Path(binary).resolve())
 for name in chosen or [*SHAPES, *JOBS]:
     with tempfile.TemporaryDirectory() as scratch:
