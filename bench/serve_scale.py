@@ -56,7 +56,7 @@ def idle(folder: Path) -> None:
             connection.request("POST", "/v1/pipelines/articles/documents", line)
             connection.getresponse().read()
             while server.out.stat().st_size == size:
-                pass
+                os.sched_yield()  # or a server thread that wakes on this core waits out our turn
             waits.append(1000 * (time.perf_counter() - start))
             time.sleep(0.01)
         wait, one = statistics.median(waits), statistics.median(syncs)
