@@ -25,6 +25,7 @@ pub(crate) fn run(
     if is_timed {
         file.pipeline().start_timing();
     }
+    let is_lineage_unnamed = arguments.lineage == Some(None);
     let job = job(file, arguments).map_err(fail)?;
 
     let is_typed = io::stdin().is_terminal() && job.inputs().iter().any(InputSpec::is_standard);
@@ -55,6 +56,9 @@ pub(crate) fn run(
         }
         Err(unfinished) => {
             let status = report(&unfinished);
+            if is_lineage_unnamed && is_missing_input(&unfinished.error) {
+                say(Level::WARN, "to name the lineage file, write --lineage=FILE");
+            }
             signals.end_process_if_caught();
             Err(status)
         }
@@ -86,6 +90,11 @@ fn job(file: PipelineFile, arguments: RunArguments) -> Result<Job, RunError> {
         job = job.with_state(path);
     }
     Ok(job)
+}
+
+fn is_missing_input(error: &RunError) -> bool {
+    matches!(error, RunError::Io { action, source }
+        if action.starts_with("read") && source.kind() == io::ErrorKind::NotFound)
 }
 
 fn report(unfinished: &Unfinished) -> Status {

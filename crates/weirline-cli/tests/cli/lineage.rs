@@ -76,6 +76,7 @@ fn follows_the_rules_for_written_files() {
         .exits(1)
         .says("same file as the output");
     folder.run("run p.yaml cut.jsonl.gz -o out.jsonl --lineage").exits(1);
+    folder.run("run p.yaml - --lineage new.jsonl").exits(1).says("write --lineage=FILE");
     assert_eq!(folder.read("out.lineage.jsonl"), earlier);
     assert_eq!(folder.names(), ["cut.jsonl.gz", "out.lineage.jsonl", "p.yaml"]);
     for option in ["--lineage", ""] {
