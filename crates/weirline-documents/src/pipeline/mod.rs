@@ -28,6 +28,9 @@ use crate::registry::Run;
 use crate::write::write_document;
 use crate::{Document, Edits, View};
 
+/// How many documents a thread takes at a time, without async stages.
+const GROUP: usize = 32;
+
 /// The stages of a pipeline file, ready to run on any number of threads.
 pub struct DocumentPipeline {
     /// A segment is all stages from some position on. One starts at the first stage, and one after
@@ -172,7 +175,7 @@ impl DocumentPipeline {
         mut settle: impl FnMut(T, Result<Fate, E>),
     ) {
         let Some((runtime, at_once)) = self.waiting else {
-            return documents.for_each(|(key, read)| settle(key, read.map(|it| self.process(it))));
+            return self.process_in_groups(documents, settle);
         };
         let fates = stream::iter(documents).map(|(key, read)| async move {
             match read {
@@ -186,6 +189,35 @@ impl DocumentPipeline {
                 settle(key, fate);
             }
         });
+    }
+
+    /// Reads a few documents, runs them all, and then settles them all. The processor is faster
+    /// when it stays in one part of the code for a while.
+    #[inline]
+    fn process_in_groups<T, E>(
+        &self,
+        mut documents: impl Iterator<Item = (T, Result<Document, E>)>,
+        mut settle: impl FnMut(T, Result<Fate, E>),
+    ) {
+        // Children and attached files can be far larger than the document that they came of.
+        let swells = |stage: &Arc<Placed>| stage.spec.needs.fans_out || stage.spec.needs.blocks;
+        let most = if self.stages.iter().any(swells) { 1 } else { GROUP };
+        let (mut group, mut fates) = (Vec::with_capacity(most), Vec::with_capacity(most));
+        loop {
+            for (key, read) in documents.by_ref().take(most) {
+                // Its journal would count the wait as the time of its first stage.
+                let is_timed = read.as_ref().is_ok_and(|it| it.journal().is_some());
+                group.push((key, read));
+                if is_timed {
+                    break;
+                }
+            }
+            if group.is_empty() {
+                return;
+            }
+            fates.extend(group.drain(..).map(|(key, read)| (key, read.map(|it| self.process(it)))));
+            fates.drain(..).for_each(|(key, fate)| settle(key, fate));
+        }
     }
 
     /// Like [`Self::process_all`], and also gives the id of a document that was split, which its
