@@ -85,20 +85,22 @@ def write_input(path: Path, field: str, size: int, count: int) -> None:
 
 
 def seconds(binary: str, stage: str, source: Path) -> float:
+    """What the stage adds to a run. The two take turns, as the machine's speed drifts."""
     pipeline = source.with_name("pipeline.yaml")
-    pipeline.write_text(f"stages: [{stage}]", encoding="utf-8")
 
     def used() -> float:
         usage = resource.getrusage(resource.RUSAGE_CHILDREN)
         return usage.ru_utime + usage.ru_stime
 
-    def once() -> float:
+    def once(stages: str) -> float:
+        pipeline.write_text(f"stages: [{stages}]", encoding="utf-8")
         before = used()
         job: list[str | Path] = [binary, "run", "-q", pipeline, source, "--output", os.devnull]
         subprocess.run(job, check=True, cwd=source.parent)
         return used() - before
 
-    return min(once() for _ in range(5))
+    busy, idle = zip(*((once(stage), once("")) for _ in range(5)), strict=True)
+    return float(min(busy) - min(idle))
 
 
 def main() -> None:
@@ -109,17 +111,15 @@ def main() -> None:
         sys.exit(f"no case for {', '.join(sorted(untimed))}")
     print("| Stage | Field | 100 B, in ns | 100 kB, in µs |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
-        idle: dict[Path, float] = {}
         for label, stage, field in CASES:
             if label.split(",")[0] not in (chosen or kinds):
                 continue
             costs = []
             for size, count in SIZES:
                 source = Path(folder, f"{field}-{size}.jsonl")
-                if source not in idle:
+                if not source.exists():
                     write_input(source, field, size, count)
-                    idle[source] = seconds(binary, "", source)
-                costs.append((seconds(binary, stage, source) - idle[source]) / count)
+                costs.append(seconds(binary, stage, source) / count)
             small, large = round(costs[0] * 1e9, -1), max(costs[1] * 1e6, 0)
             print(f"| {label} | {field} | {small:,.0f} | {large:,.0f} |", flush=True)
 
