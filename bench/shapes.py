@@ -4,7 +4,8 @@
     shapes.py WEIRLINE_BINARY [SHAPE...]
 
 Each shape is about 50 MB, and goes through the stages of articles.yaml by way of compare.py, which
-checks the output. The jobs that no peer has are timed beside a baseline of their own.
+checks the output. The jobs that no peer has are timed beside a baseline of their own. Exits 1 on a
+wrong output, or if a shape is under twice the faster peer.
 """
 import json
 import statistics
@@ -85,6 +86,7 @@ def size(folder: Path) -> None:
 
 JOBS = {job.__name__: job for job in (ten_documents, rejects, stages, files, options, size)}
 binary = str(Path(binary).resolve())
+missed = False
 for name in chosen or [*SHAPES, *JOBS]:
     with tempfile.TemporaryDirectory() as scratch:
         if name in JOBS:
@@ -93,4 +95,5 @@ for name in chosen or [*SHAPES, *JOBS]:
         write(Path(scratch, "in.jsonl"), name)
         print(name, end=": ", flush=True)
         compare = [sys.executable, str(HERE / "compare.py"), binary, f"{scratch}/in.jsonl"]
-        subprocess.run(compare, check=False)
+        missed |= subprocess.run(compare, check=False).returncode != 0
+sys.exit(missed)
