@@ -4,9 +4,11 @@ use std::env;
 use std::num::NonZero;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser as OneOf, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueEnum};
 use weirline_documents::run::{Delimiter, Encoding, InputFormat, OutputFormat, ReadSettings};
 
+const INPUT_FORMATS: [&str; 6] = ["jsonl", "json", "csv", "tsv", "xlsx", "files"];
 const EXIT_STATUS: &str = "Exit status: 0 all well, 1 could not run or finish, 2 wrong usage, \
                            3 finished with rejects or failed tests.";
 
@@ -147,8 +149,9 @@ pub(crate) struct RunArguments {
     /// Keep an index in step with a folder: skip unchanged files, and delete what has vanished
     #[arg(long, value_name = "FILE")]
     pub state: Option<PathBuf>,
-    /// jsonl, csv or tsv, for --output or else standard output [default: by the extension]
+    /// The format of --output, or else of standard output [default: by the extension]
     #[arg(long, value_name = "FORMAT")]
+    #[arg(value_parser = OneOf::new(["jsonl", "csv", "tsv"]).try_map(|it| it.parse::<OutputFormat>()))]
     pub output_format: Option<OutputFormat>,
     #[command(flatten)]
     pub reading: Reading,
@@ -159,8 +162,8 @@ pub(crate) struct RunArguments {
 #[derive(Args)]
 #[command(next_help_heading = "Reading inputs")]
 pub(crate) struct Reading {
-    /// jsonl, json, csv, tsv, xlsx or files [default: by the extension]
-    #[arg(long)]
+    /// The format of the inputs [default: by the extension]
+    #[arg(long, value_parser = OneOf::new(INPUT_FORMATS).try_map(|it| it.parse::<InputFormat>()))]
     format: Option<InputFormat>,
     /// What separates cells: a character, or tab [default: what the header shows]
     #[arg(long, value_name = "CHARACTER")]

@@ -20,7 +20,7 @@ const EXAMPLES: &[&str] = &[
     "test news.yaml",
     "diff news.yaml changed.yaml articles.jsonl",
     "init export.csv --output news.yaml",
-    "import-hydra copy.properties solr.properties --name news",
+    "import-hydra copy.json solr.json --name news",
     "serve news.yaml",
     "serve news.yaml --data postgres://weirline@localhost/weirline",
     "move-store weirline-data postgres://weirline@localhost/weirline",
@@ -32,7 +32,11 @@ const EXAMPLES: &[&str] = &[
     "apply news.yaml",
     "apply --rollback news",
     "dead list news --stage date",
+    "dead show news --id n1",
     "dead replay news --id n1",
+    "dead remove news --stage date",
+    "demo",
+    "schema",
     "completions bash",
     "man ~/.local/share/man/man1",
 ];
@@ -47,11 +51,15 @@ pub(crate) fn parse() -> Result<Arguments, clap::Error> {
 
 /// All commands, with their examples.
 fn command() -> Command {
-    with_examples(Arguments::command(), FIRST_STEPS).mut_subcommands(|command| {
-        let is_own = |line: &&str| line.split(' ').next() == Some(command.get_name());
-        let own = Vec::from_iter(EXAMPLES.iter().copied().filter(is_own));
-        if own.is_empty() { command } else { with_examples(command, &own) }
-    })
+    with_examples(Arguments::command(), FIRST_STEPS).mut_subcommands(|it| with_own_examples(it, ""))
+}
+
+/// `parents` are the words before the command's name, each with a space after it.
+fn with_own_examples(command: Command, parents: &str) -> Command {
+    let start = format!("{parents}{} ", command.get_name());
+    let is_own = |line: &&str| format!("{line} ").starts_with(&start);
+    let own = Vec::from_iter(EXAMPLES.iter().copied().filter(is_own));
+    with_examples(command, &own).mut_subcommands(|it| with_own_examples(it, &start))
 }
 
 fn with_examples(command: Command, examples: &[&str]) -> Command {
@@ -92,6 +100,17 @@ mod tests {
         for line in EXAMPLES.iter().chain(FIRST_STEPS) {
             let words = ["weirline"].into_iter().chain(line.split(' '));
             command().try_get_matches_from(words).unwrap_or_else(|why| panic!("{line}: {why}"));
+        }
+    }
+
+    #[test]
+    fn every_command_has_an_example() {
+        let root = command();
+        let mut waiting = vec![&root];
+        while let Some(command) = waiting.pop() {
+            let help = command.get_after_help().unwrap().to_string();
+            assert!(help.starts_with("Examples:\n  weirline "), "{}", command.get_name());
+            waiting.extend(command.get_subcommands());
         }
     }
 }

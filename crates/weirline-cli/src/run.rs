@@ -1,9 +1,10 @@
 //! `weirline run`.
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use tracing::Level;
-use weirline_documents::run::{InputSpec, Job, OutputSpec, RunError, Unfinished};
+use weirline_documents::run::{InputSpec, Job, OutputSpec, RunError, Summary, Unfinished};
 use weirline_documents::{PipelineFile, Registry};
 
 use crate::arguments::{Reporting, RunArguments};
@@ -26,6 +27,8 @@ pub(crate) fn run(
         file.pipeline().start_timing();
     }
     let is_lineage_unnamed = arguments.lineage == Some(None);
+    let is_json_file = |path: &PathBuf| path.extension().is_some_and(|it| it == "json");
+    let reads_json_file = arguments.inputs.iter().any(is_json_file);
     let job = job(file, arguments).map_err(fail)?;
 
     let is_typed = io::stdin().is_terminal() && job.inputs().iter().any(InputSpec::is_standard);
@@ -49,6 +52,13 @@ pub(crate) fn run(
     match result {
         Ok(summary) => {
             summary::report(&summary, is_timed);
+            if reads_json_file && seems_wrapped(&summary) {
+                say(
+                    Level::WARN,
+                    "the input is one document, without the fields that the stages read; if it \
+                     wraps a list of documents, take that out first, as `jq .items` does",
+                );
+            }
             if let Some(name) = lineage {
                 say(Level::INFO, format_args!("the lineage is in {name}"));
             }
@@ -90,6 +100,11 @@ fn job(file: PipelineFile, arguments: RunArguments) -> Result<Job, RunError> {
         job = job.with_state(path);
     }
     Ok(job)
+}
+
+fn seems_wrapped(summary: &Summary) -> bool {
+    let is_lone = summary.counts.read() == 1 && summary.counts.children() == 0;
+    is_lone && summary.stages.iter().any(|stage| stage.missing > 0)
 }
 
 fn is_missing_input(error: &RunError) -> bool {

@@ -96,7 +96,8 @@ pub struct Needs {
     pub retries: u32,
     /// On how many documents it may run at once. Waiting for a turn does not use up the timeout.
     pub concurrency: Option<usize>,
-    /// It can block for long, so it gets threads of its own where it would hold up async stages.
+    /// It can block for long, as on files, so it gets threads of its own where it would hold up
+    /// async stages.
     pub blocks: bool,
     /// It makes children, with [`Editor::child`].
     pub fans_out: bool,

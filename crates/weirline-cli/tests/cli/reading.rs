@@ -124,3 +124,23 @@ fn a_broken_first_line_is_not_taken_for_another_format() {
         assert_eq!(folder.run("run p.yaml in.jsonl").exits(3).says("1 rejected").stdout, AB);
     }
 }
+
+#[test]
+fn a_table_saved_as_txt_is_not_taken_for_one_file() {
+    let folder = Folder::new(PASS_THROUGH).with("in.txt", "id\tn\r\na\t1\r\n");
+    assert_eq!(folder.run("run p.yaml in.txt").exits(1).says("add --format csv").stdout, "");
+    let rows = folder.run("run p.yaml in.txt --format csv").exits(0).stdout;
+    assert_eq!(rows, "{\"id\":\"a\",\"n\":\"1\"}\n");
+    assert!(folder.run("run p.yaml in.txt --format files").exits(0).stdout.contains("in.txt"));
+    let folder = folder.with("p.yaml", "stages: [extract: {}]");
+    assert!(folder.run("run p.yaml in.txt").exits(0).stdout.contains("\"text\":\"id"));
+}
+
+#[test]
+fn a_wrapped_list_of_documents_is_pointed_out() {
+    let folder = Folder::new("stages: [trim: { from: title }]")
+        .with("wrapped.json", r#"{"items":[{"title":" a"},{"title":" b"}]}"#)
+        .with("one.json", r#"{"title":" a"}"#);
+    folder.run("run p.yaml wrapped.json").exits(0).says("jq .items");
+    assert!(!folder.run("run p.yaml one.json").exits(0).stderr.contains("jq"));
+}

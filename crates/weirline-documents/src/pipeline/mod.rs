@@ -200,8 +200,7 @@ impl DocumentPipeline {
         mut settle: impl FnMut(T, Result<Fate, E>),
     ) {
         // Children and attached files can be far larger than the document that they came of.
-        let swells = |stage: &Arc<Placed>| stage.spec.needs.fans_out || stage.spec.needs.blocks;
-        let most = if self.stages.iter().any(swells) { 1 } else { GROUP };
+        let most = if self.fans_out() || self.may_read_files() { 1 } else { GROUP };
         let (mut group, mut fates) = (Vec::with_capacity(most), Vec::with_capacity(most));
         loop {
             for (key, read) in documents.by_ref().take(most) {
@@ -241,6 +240,11 @@ impl DocumentPipeline {
 
     pub(crate) fn fans_out(&self) -> bool {
         !self.for_children.is_empty()
+    }
+
+    /// A stage that reads or attaches files says that it blocks.
+    pub(crate) fn may_read_files(&self) -> bool {
+        self.stages.iter().any(|stage| stage.spec.needs.blocks)
     }
 
     /// Whether a document may leave with another id than it came with.

@@ -172,6 +172,9 @@ impl Job {
     fn run_unredacted(&self, mut progress: impl FnMut(Progress)) -> Result<Summary, Unfinished> {
         let started = Instant::now();
         self.refuse_remote_stages()?;
+        if !self.file.pipeline().may_read_files() {
+            self.inputs.iter().try_for_each(InputSpec::refuse_unread_text)?;
+        }
         let mut inputs = Inputs::new(&self.inputs, Arc::clone(&self.file))?;
         let total_bytes = inputs.total_bytes;
         let (targets, rejects) = self.plan_writes()?;

@@ -81,6 +81,19 @@ impl InputSpec {
         self.path.to_string_lossy().contains(['*', '?', '[', '{']) && !self.path.exists()
     }
 
+    /// Spreadsheets save tables as `.txt` too, so it is taken for a file only if a stage may read it.
+    pub(in crate::run) fn refuse_unread_text(&self) -> Result<(), RunError> {
+        let is_guess = self.settings.format.is_none() && self.format()? == InputFormat::Files;
+        if !(is_guess && extensions(&self.path).0 == "txt" && self.path.is_file()) {
+            return Ok(());
+        }
+        Err(RunError::Refused(format!(
+            "{} would be one document with the file attached, which no stage reads; for the rows of \
+             a table add --format csv, for its text an `extract` stage, or else --format files",
+            self.name()
+        )))
+    }
+
     pub(crate) fn format(&self) -> Result<InputFormat, RunError> {
         #[cfg(feature = "nats")]
         if let Some(stream) = &self.stream {
