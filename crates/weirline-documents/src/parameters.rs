@@ -42,6 +42,9 @@ where
     deserializer.deserialize_str(Visitor(expected, PhantomData))
 }
 
+/// The compiler recurses, and its own limit of 250 overflows a thread's 2 MiB in a debug build.
+const MAX_PATTERN_DEPTH: u32 = 100;
+
 /// A regular expression, compiled when the file is loaded. Matching takes linear time.
 pub struct Pattern {
     regex: Regex,
@@ -151,7 +154,8 @@ impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(pattern: &str) -> Result<Self, String> {
-        let regex = Regex::new(pattern).map_err(|error| explain(&error))?;
+        let syntax = regex_automata::util::syntax::Config::new().nest_limit(MAX_PATTERN_DEPTH);
+        let regex = Regex::builder().syntax(syntax).build(pattern).map_err(|it| explain(&it))?;
         Ok(Self { regex, caches: Box::default() })
     }
 }

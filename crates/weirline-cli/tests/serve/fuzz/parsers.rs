@@ -124,3 +124,13 @@ fn pipeline_files() {
         file.map_err(|why| assert!(why.to_string().contains("p.yaml"))).is_ok()
     });
 }
+
+#[test]
+fn the_deepest_pattern_in_the_deepest_query_fits_a_threads_stack() {
+    let read = |repetitions: usize| {
+        let inner = json!({ "matches": { "a": format!("x{}", "+".repeat(repetitions)) } });
+        Query::from_json(&(0..62).fold(inner, |query, _| json!({ "not": query })).to_string())
+    };
+    assert!(read(100).unwrap().holds(&View::new(&document(), &[])));
+    assert!(read(240).unwrap_err().message.contains("(100)"));
+}
