@@ -120,20 +120,21 @@ impl Listener for Impatient {
 #[cfg(test)]
 mod tests {
     use tokio::io::{AsyncReadExt, AsyncWriteExt};
-    use tokio::time::Instant;
 
     use super::*;
 
-    #[tokio::test(start_paused = true)]
+    #[tokio::test]
     async fn a_stalled_client_is_dropped() -> io::Result<()> {
-        let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
+        let mut listener = Impatient(tokio::net::TcpListener::bind("127.0.0.1:0").await?);
         let mut client = tokio::net::TcpStream::connect(listener.local_addr()?).await?;
-        let start = Instant::now();
-        tokio::spawn(axum::serve(Impatient(listener), Router::new()).into_future());
         client.write_all(b"GET /met").await?;
-        // A reset is a way to be dropped too.
-        assert_eq!(client.read_to_end(&mut Vec::new()).await.unwrap_or(0), 0);
-        assert!(start.elapsed() >= LONGEST_CONNECTION);
+        let (mut served, _) = listener.accept().await;
+        // The clock stops only now, as closing a socket with unread bytes would reset it.
+        served.read_exact(&mut [0; 8]).await?;
+        tokio::time::pause();
+        let mut answer = Vec::new();
+        assert!(timeout(Duration::from_secs(10), client.read_to_end(&mut answer)).await.is_err());
+        assert_eq!(timeout(Duration::from_secs(80), client.read_to_end(&mut answer)).await??, 0);
         Ok(())
     }
 }
