@@ -83,8 +83,9 @@ impl InputSpec {
 
     /// Spreadsheets save tables as `.txt` too, so it is taken for a file only if a stage may read it.
     pub(in crate::run) fn refuse_unread_text(&self) -> Result<(), RunError> {
-        let is_guess = self.settings.format.is_none() && self.format()? == InputFormat::Files;
-        if !(is_guess && extensions(&self.path).0 == "txt" && self.path.is_file()) {
+        // The name comes first, so that other inputs cost no system call.
+        let is_bare_text = self.settings.format.is_none() && extensions(&self.path).0 == "txt";
+        if !(is_bare_text && self.format()? == InputFormat::Files && self.path.is_file()) {
             return Ok(());
         }
         Err(RunError::Refused(format!(
